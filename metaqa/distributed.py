@@ -1,0 +1,71 @@
+"""Several processes under torchrun. With one process, every call here does nothing."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+T = TypeVar("T")
+_PATIENCE = timedelta(hours=6)  # the other ranks wait while the first validates
+
+
+@dataclass(frozen=True)
+class World:
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def is_first(self) -> bool:
+        return self.rank == 0
+
+    def share(self, items: Sequence[T]) -> Sequence[T]:
+        """This rank's items, dealt out like cards."""
+        return items[self.rank :: self.size]
+
+    def sum(self, tensors: Iterable[Tensor], scale: float = 1.0) -> None:
+        """Replace each tensor by `scale` times its sum over the ranks, in one all-reduce."""
+        if self.size == 1:
+            return
+        tensors = list(tensors)
+        flat = torch.cat([tensor.detach().flatten() for tensor in tensors])
+        dist.all_reduce(flat)
+        for tensor, total in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+            torch.mul(total.view_as(tensor), scale, out=tensor.detach())
+
+    def sum_gradients(self, weights: Iterable[Tensor]) -> None:
+        if self.size == 1:
+            return
+        gradients = []
+        for weight in weights:
+            if weight.grad is None:  # this rank had no work
+                weight.grad = torch.zeros_like(weight)
+            gradients.append(weight.grad)
+        self.sum(gradients)
+
+    def gather(self, value: T) -> list[T]:
+        """Every rank's value, on every rank."""
+        values: list[Any] = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value)
+        return values
+
+
+@contextmanager
+def joined(device: torch.device) -> Iterator[World]:
+    """The processes that torchrun started, or this one alone."""
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+        yield World()
+        return
+    if device.type == "cuda":
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+    try:
+        yield World(dist.get_rank(), dist.get_world_size())
+    finally:
+        dist.destroy_process_group()

@@ -1,0 +1,73 @@
+"""Questions, gold answers and predictions. Offsets count code points; ends are exclusive."""
+
+from dataclasses import dataclass
+
+from metaqa.errors import UserError
+
+MAX_PASSAGE_CHARS = 2_000_000
+MAX_QUESTION_CHARS = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    text: str
+    start: int
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """A question on a passage.
+
+    `answers` have a place in the passage, and the first one is trained on.
+    `other_answers` count for scoring alone.
+    """
+
+    id: str
+    context: str
+    question: str
+    answers: tuple[Answer, ...] = ()
+    other_answers: tuple[str, ...] = ()
+    domain: str = ""
+    labelled: bool = True
+
+    def __post_init__(self) -> None:
+        for name, text, limit in (
+            ("passage", self.context, MAX_PASSAGE_CHARS),
+            ("question", self.question, MAX_QUESTION_CHARS),
+        ):
+            if len(text) > limit:
+                raise UserError(
+                    f"id {self.id}: the {name} is over the limit of {limit:,} characters; split it"
+                )
+
+    @property
+    def golds(self) -> list[str]:
+        return [answer.text for answer in self.answers] + list(self.other_answers)
+
+    @property
+    def unanswerable(self) -> bool:
+        return self.labelled and not self.answers and not self.other_answers
+
+    @property
+    def trainable(self) -> bool:
+        return bool(self.answers) or self.unanswerable
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    """A span of the passage, or no answer: empty text with both offsets 0.
+
+    `confidence` is the span's share of one softmax over all spans of all the passage's
+    windows and "no answer". `no_answer_margin` is the no-answer score less the best span's.
+    """
+
+    text: str = ""
+    start: int = 0
+    end: int = 0
+    confidence: float = 0.0
+    no_answer_margin: float = 0.0
+    runners_up: tuple["Prediction", ...] = ()

@@ -1,0 +1,38 @@
+"""Losses, one value a window. Logits are [B, L]; labels are inclusive positions, [B]."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def span_loss(start_logits: Tensor, end_logits: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
+    """The mean of the start and end cross-entropies."""
+    start_loss = F.cross_entropy(start_logits, starts, reduction="none")
+    return (start_loss + F.cross_entropy(end_logits, ends, reduction="none")) / 2
+
+
+def length_penalty(start_logits: Tensor, end_logits: Tensor, thresholds: Tensor) -> Tensor:
+    """Σ_i p_start(i) · Σ_{j < i or j > i + k} p_end(j), in linear time; k is [B]."""
+    length = start_logits.shape[1]
+    below = F.pad(end_logits.softmax(-1).cumsum(-1), (1, 0))  # below[j] = P(end < j)
+    past = torch.arange(length, device=below.device) + thresholds[:, None] + 1
+    allowed = below.gather(1, past.clamp(max=length)) - below[:, :-1]
+    return (start_logits.softmax(-1) * (1 - allowed)).sum(-1)
+
+
+@torch.no_grad()
+def brevity_factor(
+    start_logits: Tensor, end_logits: Tensor, starts: Tensor, ends: Tensor
+) -> Tensor:
+    """exp(1 - gold length / predicted length) where the prediction is longer, else 1."""
+    predicted = end_logits.argmax(-1) - start_logits.argmax(-1) + 1
+    gold = ends - starts + 1
+    too_long = (starts > 0) & (predicted > gold)
+    return torch.where(too_long, torch.exp(1 - gold / predicted.clamp(min=1)), 1.0)
+
+
+def uniform_kl(domain_logits: Tensor) -> Tensor:
+    """KL(uniform ‖ softmax(logits)) for logits of [B, domains]."""
+    return -domain_logits.log_softmax(-1).mean(-1) - math.log(domain_logits.shape[-1])

@@ -1,0 +1,67 @@
+"""Exact match and F1 with SQuAD's normalisation, in percent."""
+
+import re
+import string
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+from metaqa.examples import Example
+
+LONG_ANSWER_WORDS = 6
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_ARTICLES = re.compile(r"\b(a|an|the)\b")
+
+
+def normalise(text: str) -> str:
+    return " ".join(_ARTICLES.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split())
+
+
+def score_answer(prediction: str, golds: Sequence[str]) -> tuple[float, float]:
+    """EM and F1 in [0, 1], each the best over the golds. No golds: the answer is no answer."""
+    words = normalise(prediction).split()
+    # As in SQuAD 2.0, a gold such as "." does not make silence right beside a real answer.
+    references = [gold for text in golds if (gold := normalise(text).split())] or [[]]
+    return float(words in references), max(_f1(words, gold) for gold in references)
+
+
+def _f1(words: list[str], gold: list[str]) -> float:
+    if not words or not gold:
+        return float(words == gold)
+    return 2 * (Counter(words) & Counter(gold)).total() / (len(words) + len(gold))
+
+
+def score_question(example: Example, predictions: Mapping[str, str]) -> tuple[float, float]:
+    """EM and F1 in [0, 1]. A question with no prediction scores 0."""
+    if example.id not in predictions:
+        return 0.0, 0.0
+    return score_answer(predictions[example.id], example.golds)
+
+
+def score(examples: Sequence[Example], predictions: Mapping[str, str]) -> dict[str, Any]:
+    """Scores of each domain, and of `all`, which weighs every question alike."""
+    domains: dict[str, list[Example]] = defaultdict(list)
+    for example in examples:
+        domains[example.domain].append(example)
+    return {
+        "all": _summary(examples, predictions),
+        "domains": {name: _summary(group, predictions) for name, group in sorted(domains.items())},
+    }
+
+
+def _summary(examples: Sequence[Example], predictions: Mapping[str, str]) -> dict[str, float]:
+    em, f1 = zip(*(score_question(example, predictions) for example in examples), strict=True)
+    lengths = [len(predictions.get(example.id, "").split()) for example in examples]
+    summary = {
+        "n": len(examples),
+        "em": 100 * fmean(em),
+        "f1": 100 * fmean(f1),
+        "over_six_words": 100 * fmean(length > LONG_ANSWER_WORDS for length in lengths),
+        "missing": sum(example.id not in predictions for example in examples),
+    }
+    if any(example.unanswerable for example in examples):
+        for name, wanted in (("answerable", False), ("unanswerable", True)):
+            part = [x for x, e in zip(f1, examples, strict=True) if e.unanswerable == wanted]
+            summary |= {f"{name}_n": len(part), f"{name}_f1": 100 * fmean(part or [0])}
+    return summary

@@ -1,0 +1,151 @@
+"""Settings of the method. They share one module so that reading them imports no torch."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+from pydantic.dataclasses import dataclass
+
+STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
+Count = Annotated[int, Field(ge=0)]
+Size = Annotated[int, Field(ge=1)]
+Weight = Annotated[float, Field(ge=0)]
+Rate = Annotated[float, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Decay = Annotated[float, Field(ge=0, lt=1)]
+Decoder = Literal["exact", "robustqa"]
+Precision = Literal["auto", "fp32", "bf16", "fp16"]
+Schedule = Literal["constant", "linear"]
+
+
+@dataclass(frozen=True, config=STRICT)
+class WindowSettings:
+    """How passages are cut."""
+
+    window_tokens: Size = 384
+    """Tokens in a window, the question and special tokens included."""
+    overlap_tokens: Count = 128
+    """Passage tokens that neighbouring windows share."""
+    question_tokens: Size = 64
+    """Longer questions are cut, with a warning."""
+
+    def __post_init__(self) -> None:
+        if self.window_tokens <= self.overlap_tokens + self.question_tokens + 4:
+            raise ValueError("window_tokens must exceed overlap_tokens + question_tokens + 4")
+
+
+@dataclass(frozen=True, config=STRICT)
+class ReaderSettings:
+    """What a saved model needs, beside its weights, to answer as it was validated."""
+
+    windows: WindowSettings = WindowSettings()
+    max_answer_tokens: Size = 30
+    length_prior: tuple[float, ...] = ()
+    """Log-probability of answers of 1, 2, ... tokens; the last entry covers longer ones."""
+    length_prior_weight: Weight = 0.0
+    abstain_above: float | None = None
+    """Give no answer when the no-answer margin exceeds this. None: always answer."""
+
+
+@dataclass(frozen=True, config=STRICT)
+class ObjectiveSettings:
+    """The loss. A weight of 0 switches a term off."""
+
+    span_weight: Weight = 1.0
+    """Weight of the start and end cross-entropy."""
+    length_penalty: Weight = 0.0
+    """Weight of the answer length penalty."""
+    length_threshold: Count | Literal["auto"] = 6
+    """Ends more than this many tokens after the start are penalised. auto: for each task, the
+    least threshold that spares 95% of its training answers."""
+    brevity_penalty: Weight = 0.0
+    """Exponent of the brevity factor; 1 is the published form."""
+
+
+@dataclass(frozen=True, config=STRICT)
+class AdversarySettings:
+    """The domain adversary."""
+
+    adversary: Literal["off", "cls", "sequence"] = "off"
+    """What the discriminator reads: the first token's vector, or all of a window's."""
+    adversary_weight: Weight = 0.01
+    """Weight of the KL term. At 0 the discriminator only watches."""
+    adversary_in_domain_only: bool = False
+    """Apply the KL term to in-domain windows alone."""
+    discriminator_steps: Count = 1
+    """Discriminator steps for each batch."""
+    discriminator_width: Size | None = None
+    """Hidden width. None: 768 for cls, 48 for sequence."""
+    discriminator_lr: Rate = 3e-5
+    """The discriminator's learning rate."""
+    discriminator_memory: Size = 32
+    """Recent windows remembered for each domain."""
+    discriminator_refresh: Count = 100
+    """Refresh the memory of a domain unseen for this many batches. 0: never."""
+
+
+@dataclass(frozen=True, config=STRICT)
+class OptimiserSettings:
+    """Ordinary steps; in meta-training, the inner steps."""
+
+    batch_size: Size = 16
+    """Windows in a batch, over all processes."""
+    micro_batch_size: Size | None = None
+    """Windows in memory at once. Gradients are accumulated, so the batch stays the same."""
+    optimiser: Literal["adamw", "sgd"] = "adamw"
+    """The optimiser."""
+    lr: Rate = 3e-5
+    """Learning rate."""
+    beta1: Decay = 0.9
+    """AdamW's first-moment decay."""
+    weight_decay: Weight = 0.0
+    """Weight decay."""
+    schedule: Schedule = "constant"
+    """linear: the learning rate decays to 0."""
+    warmup: Decay = 0.0
+    """Share of the run over which the learning rate rises from 0."""
+    freeze_encoder: bool = False
+    """Train the span head alone."""
+
+
+@dataclass(frozen=True, config=STRICT)
+class MetaSettings:
+    """Episodes and the outer step."""
+
+    algorithm: Literal["reptile", "fomaml", "maml"] = "reptile"
+    """The meta-learner. fomaml and maml bring their own optimiser defaults."""
+    episodes: Size = 2400
+    """Outer steps."""
+    tasks_per_episode: Size = 3
+    """Tasks drawn, with replacement, for each episode."""
+    inner_steps: Size = 3
+    """Steps on each task."""
+    keep_inner_state: bool = True
+    """Reptile: carry one inner optimiser state from task to task."""
+    outer_optimiser: Literal["sgd", "adamw"] = "sgd"
+    """The optimiser of the outer step."""
+    outer_lr: Rate = 0.7
+    """The outer step size."""
+    outer_momentum: Decay = 0.9
+    """Nesterov momentum for sgd; the first-moment decay for adamw."""
+    outer_schedule: Schedule = "linear"
+    """linear: the outer step size decays to 0."""
+    support_size: Size = 4
+    """fomaml and maml: windows in each inner step. The query set is one batch."""
+    adapted_layers: Count | None = None
+    """fomaml and maml: inner steps change the head and this many top layers. None: everything."""
+
+
+@dataclass(frozen=True, config=STRICT)
+class LoopSettings:
+    """When to log, validate and save, in steps (episodes for meta). What to keep."""
+
+    log_every: Size = 10
+    """Write a line of mean losses this often."""
+    validate_every: Count = 1000
+    """Score the validation split this often, and at the end. 0: at the end alone."""
+    checkpoint_every: Count = 1000
+    """Save a checkpoint this often, at the end, and on Ctrl-C or SIGTERM. 0: not in between."""
+    blend: Share = 1.0
+    """Validate and keep start + blend * (trained - start)."""
+    start_competes: bool = False
+    """Keep the starting weights if nothing scores better on validation."""

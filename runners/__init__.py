@@ -1,0 +1,1 @@
+"""The commands. Each is both `python -m runners.NAME` and `metaqa NAME`."""

@@ -1,0 +1,63 @@
+"""The `metaqa` command, and how every command ends."""
+
+import argparse
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from metaqa import __version__
+from metaqa.errors import DivergedError, StoppedError, UserError
+
+COMMANDS = {
+    "meta": "meta-train a reader",
+    "multitask": "train the multi-task baseline",
+    "finetune": "adapt a reader to a few labelled questions",
+    "predict": "answer the questions in a file",
+    "evaluate": "score a model or a predictions file",
+    "data": "check, convert, split, augment or download data",
+    "study": "run a grid of experiments, and report on it",
+}
+
+
+def guarded(command: Callable[[Sequence[str]], None], argv: Sequence[str] | None = None) -> int:
+    """Run a command and give its exit status. Foreseen failures get one message."""
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages: far fewer page faults a step
+    handler = logging.StreamHandler()
+    loggers = [logging.getLogger(package) for package in ("metaqa", "tasks", "runners")]
+    for logger in loggers:
+        logger.addHandler(handler)
+        logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+    try:
+        command(sys.argv[1:] if argv is None else argv)
+    except (UserError, OSError) as error:
+        return _fail(f"error: {error}", 2)
+    except DivergedError as error:
+        return _fail(f"error: {error}", 1)
+    except (StoppedError, KeyboardInterrupt) as stop:
+        return _fail(str(stop) or "interrupted", 130)
+    finally:
+        for logger in loggers:
+            logger.removeHandler(handler)
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    print(message, file=sys.stderr)
+    return status
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(
+        "metaqa",
+        description="\n".join(f"  {name:<10} {does}" for name, does in COMMANDS.items()),
+        epilog="`metaqa COMMAND --help` lists a command's flags.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    parser.add_argument("command", choices=COMMANDS)
+    command = parser.parse_args(argv[:1]).command
+    return guarded(importlib.import_module(f"runners.{command}").main, argv[1:])

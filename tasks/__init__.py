@@ -1,0 +1,1 @@
+"""Datasets as tasks: reading, aligning, augmenting and sampling them."""
