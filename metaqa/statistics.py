@@ -1,0 +1,107 @@
+"""Whether a difference between two systems is more than chance."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+_DRAWS_AT_ONCE = 250
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The arm's mean less the baseline's, and an interval for it, in the scores' own unit."""
+
+    difference: float
+    low: float
+    high: float
+    detectable: bool  # the interval leaves out 0
+
+
+def paired_difference(
+    arm: ArrayLike,
+    baseline: ArrayLike,
+    passages: Sequence[Hashable] | np.ndarray,
+    *,
+    seed: int = 0,
+    level: float = 0.95,
+    resamples: int = 4000,
+    weights: ArrayLike | None = None,
+    paired_seeds: bool | None = None,
+) -> Difference:
+    """A bootstrap interval over passages and seeds for two systems' scores on the same questions.
+
+    `arm` and `baseline` are [seeds, questions] or [questions]. `passages` labels each question:
+    those on one passage are drawn together. `weights`, one a question, make the mean a weighted
+    one. `paired_seeds` says that row i of both had the same seed; the default assumes so where
+    they have as many rows. One seed adds no seed noise, so the interval then speaks of that one
+    run. One passage bounds nothing: the interval is infinite.
+
+    >>> paired_difference([1, 1, 1, 1], [0, 0, 0, 0], ["a", "a", "b", "c"])
+    Difference(difference=1.0, low=1.0, high=1.0, detectable=True)
+    """
+    ours, theirs = (np.atleast_2d(np.asarray(scores, float)) for scores in (arm, baseline))
+    if not ours.shape[1] == theirs.shape[1] == len(passages) > 0:
+        raise ValueError("arm, baseline and passages must cover the same questions, one or more")
+    weight = np.ones(len(passages)) if weights is None else np.asarray(weights, float)
+    numbers = {label: number for number, label in enumerate(dict.fromkeys(passages))}
+    passage = np.array([numbers[label] for label in passages])
+    share = np.bincount(passage, weight) / weight.sum()
+    # [seeds, passages]: what each passage adds to each seed's mean.
+    ours, theirs = (
+        np.stack([np.bincount(passage, row * weight) for row in scores]) / weight.sum()
+        for scores in (ours, theirs)
+    )
+    gains = ours.mean(0) - theirs.mean(0)
+    difference = float(gains.sum())
+    if len(share) < 2:
+        return Difference(difference, -np.inf, np.inf, False)
+
+    rng = np.random.default_rng(seed)
+    if paired_seeds is None:
+        paired_seeds = len(ours) == len(theirs)
+    errors = _passage_errors(gains - difference * share, share, resamples, rng)
+    for runs in [ours - theirs] if paired_seeds else [ours, theirs]:
+        errors += _seed_errors(runs, share, resamples, rng)
+    margin = float(np.quantile(np.abs(errors), level))
+    # Rounding error between equal systems is no difference.
+    detectable = abs(difference) > margin + 1e-12
+    return Difference(difference, difference - margin, difference + margin, detectable)
+
+
+def _passage_errors(
+    centred: np.ndarray, share: np.ndarray, resamples: int, rng: np.random.Generator
+) -> np.ndarray:
+    """How far the mean moves when passages are drawn with replacement."""
+    count = len(share)
+    errors = np.empty(resamples)
+    for first in range(0, resamples, _DRAWS_AT_ONCE):
+        block = errors[first : first + _DRAWS_AT_ONCE]
+        drawn = rng.integers(count, size=(len(block), count))
+        block[:] = centred[drawn].sum(1) / share[drawn].sum(1)
+    # The spread is itself an estimate. This turns normal tails into Student's.
+    widened: np.ndarray = errors * np.sqrt(count / rng.chisquare(count - 1, resamples))
+    return widened
+
+
+def _seed_errors(
+    runs: np.ndarray, share: np.ndarray, resamples: int, rng: np.random.Generator
+) -> np.ndarray:
+    """How far the mean moves with other seeds.
+
+    Drawing from three seeds with replacement gives intervals far too narrow, so the draws come
+    from Student's t at the seeds' spread. Part of that spread is luck on single passages, which
+    drawing passages has counted already; it is taken out.
+    """
+    seeds, count = runs.shape
+    if seeds < 2:
+        return np.zeros(resamples)
+    deviations = runs - runs.mean(0)
+    of_seed = deviations.sum(1)
+    luck = np.square(deviations - np.outer(of_seed, share)).sum() * count / (count - 1)
+    # A spread from few seeds is usually below its mean, so only luck's median is taken out.
+    luck *= (1 - 2 / (9 * (seeds - 1))) ** 3  # Wilson and Hilferty's median of χ² / df
+    variance = max(np.square(of_seed).sum() - luck, 0.0) / (seeds * (seeds - 1))
+    errors: np.ndarray = np.sqrt(variance) * rng.standard_t(seeds - 1, resamples)
+    return errors

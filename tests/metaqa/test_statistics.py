@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+
+from metaqa.statistics import Difference, paired_difference
+
+GAIN = 2.0
+
+
+def simulate(rng, seeds, seed_spread, passage_spread, passages=40):
+    """An arm that is truly GAIN better, with noise from seeds, passages and questions."""
+    passage = np.repeat(np.arange(passages), rng.integers(1, 6, passages))
+    difficulty = rng.normal(50, 30, len(passage))
+    arm, baseline = (
+        difficulty
+        + rng.normal(0, passage_spread, passages)[passage]
+        + rng.normal(0, seed_spread, (count, 1))
+        + rng.normal(0, 15, (count, len(passage)))
+        for count in seeds
+    )
+    return arm + GAIN, baseline, passage
+
+
+@pytest.mark.parametrize(
+    ("seeds", "seed_spread", "passage_spread", "passages"),
+    [
+        ((3, 3), 0, 0, 40),
+        ((3, 3), 0, 10, 40),
+        ((3, 3), 2, 5, 40),
+        ((3, 3), 10, 0, 40),
+        ((5, 3), 3, 5, 40),
+        ((1, 1), 0, 10, 40),
+        ((1, 1), 0, 10, 8),
+    ],
+)
+def test_the_interval_covers_as_often_as_it_claims(seeds, seed_spread, passage_spread, passages):
+    rng = np.random.default_rng(0)
+    found = [
+        paired_difference(
+            *simulate(rng, seeds, seed_spread, passage_spread, passages), seed=trial, resamples=500
+        )
+        for trial in range(400)
+    ]
+    assert 0.92 <= np.mean([d.low <= GAIN <= d.high for d in found]) <= 0.99
+
+
+def test_a_clear_gain_is_detected_and_the_same_seed_repeats():
+    arm, baseline, passage = simulate(np.random.default_rng(1), (3, 3), 0.5, 2)
+    found = paired_difference(arm + 20, baseline, passage)
+    assert found.detectable
+    assert found.difference == pytest.approx(arm.mean() + 20 - baseline.mean())
+    assert found == paired_difference(arm + 20, baseline, passage)
+
+
+def test_equal_systems_do_not_differ():
+    scores = np.random.default_rng(2).random((3, 50))
+    assert paired_difference(scores, scores, range(50)) == Difference(0, 0, 0, False)
+
+
+def test_copies_of_a_question_on_one_passage_add_no_certainty():
+    arm, baseline = np.random.default_rng(3).random((2, 30))
+    once = paired_difference(arm, baseline, range(30))
+    copied = paired_difference(arm.repeat(9), baseline.repeat(9), np.arange(30).repeat(9))
+    assert (copied.low, copied.high) == pytest.approx((once.low, once.high))
+
+
+def test_noise_that_paired_seeds_share_cancels():
+    baseline = np.random.default_rng(4).random(60) + np.array([[0], [5], [10]])
+    assert paired_difference(baseline + 1, baseline, range(60)).detectable
+    assert not paired_difference(baseline + 1, baseline, range(60), paired_seeds=False).detectable
+
+
+def test_weights_give_the_macro_average():
+    found = paired_difference([1, 1, 1, 0], [0] * 4, "abcd", weights=[1 / 3, 1 / 3, 1 / 3, 1])
+    assert found.difference == pytest.approx(0.5)
+
+
+def test_one_passage_bounds_nothing():
+    assert paired_difference([1, 1], [0, 0], "aa") == Difference(1, -np.inf, np.inf, False)
+
+
+def test_other_questions_are_refused():
+    with pytest.raises(ValueError, match="same questions"):
+        paired_difference([1, 1], [0, 0, 0], "ab")
