@@ -1,0 +1,71 @@
+"""A question as its file states it, before any repair."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from metaqa.errors import UserError
+
+MISSING = -1  # the offset of an answer that should state one and does not
+Stated = tuple[str, int | None]  # text and offset; None where the format has no offsets
+_WHOLE_NUMBER = re.compile(r"\s*([+-]?\d{1,15})(?:[.,]0*)?\s*")
+
+
+@dataclass(slots=True)
+class Record:
+    place: str  # for messages, such as "line 7"
+    id: str  # empty if the file gives none
+    context: str
+    question: str
+    answers: list[Stated] | None  # None: unlabelled
+    other_answers: tuple[str, ...] = ()
+    domain: str = ""
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """A cell whose text is unknown. It is an error only in a column that is used."""
+
+    why: str
+
+
+def as_text(value: Any, name: str) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Unreadable):
+        raise UserError(value.why)
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, int | float):
+        return str(value).removesuffix(".0")
+    raise UserError(f"`{name}` is a {type(value).__name__}; make it one text")
+
+
+def as_offset(value: Any) -> int:
+    text = as_text(value, "answer_start")
+    if match := _WHOLE_NUMBER.fullmatch(text):
+        return int(match[1])
+    if text.strip().casefold() in ("", "na", "n/a", "nan", "none", "null", "-"):
+        return MISSING
+    raise UserError(f"the offset {text[:40]!r} is not a whole number; write plain digits or none")
+
+
+def as_flag(value: Any, name: str) -> bool:
+    text = as_text(value, name).strip().casefold()
+    if text in ("true", "t", "yes", "y", "1", "1.0"):
+        return True
+    if text in ("false", "f", "no", "n", "0", "0.0", ""):
+        return False
+    raise UserError(f"`{name}` is {text[:40]!r}; write true or false")
+
+
+def as_list(value: Any) -> list[Any]:
+    """Some exports write a lone item where a list belongs."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def as_object(value: Any, name: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise UserError(f"expected {name} as a JSON object, not {str(value)[:40]!r}; mend the file")
+    return value

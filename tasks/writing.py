@@ -1,0 +1,39 @@
+"""Examples to flat rows, in JSON Lines."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from metaqa.errors import UserError
+from metaqa.examples import Example
+from metaqa.files import atomic
+
+
+def check_rows_path(path: Path) -> None:
+    if path.suffix.lower() != ".jsonl" or path.is_dir():
+        raise UserError(f"{path}: flat rows are JSON Lines; name a file that ends in .jsonl")
+
+
+def write_rows(path: Path, examples: Iterable[Example]) -> None:
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as handle:
+        handle.writelines(json_line(flat_row(example)) for example in examples)
+
+
+def flat_row(example: Example) -> dict[str, Any]:
+    row = {name: getattr(example, name) for name in ("id", "domain", "context", "question")}
+    if example.labelled:
+        row["answers"] = {
+            "text": [answer.text for answer in example.answers],
+            "answer_start": [answer.start for answer in example.answers],
+        }
+    if example.other_answers:
+        row["other_answers"] = list(example.other_answers)
+    return row
+
+
+def json_line(value: Any) -> str:
+    line = json.dumps(value, ensure_ascii=False)
+    for breaker in "\x85\u2028\u2029":  # str.splitlines and some editors end a line at these
+        line = line.replace(breaker, f"\\u{ord(breaker):04x}")
+    return line + "\n"
