@@ -7,7 +7,7 @@ import torch
 from metaqa.errors import UserError
 from metaqa.settings import Precision
 
-_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Hardware:
 
     def autocast(self) -> torch.autocast:
         mixed = self.precision != "fp32"
-        return torch.autocast(self.device.type, _DTYPES[self.precision] if mixed else None, mixed)
+        return torch.autocast(self.device.type, DTYPES[self.precision] if mixed else None, mixed)
 
     def random_state(self) -> dict[str, torch.Tensor]:
         state = {"cpu": torch.get_rng_state()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from statistics import fmean
 from typing import Any, get_args
@@ -118,5 +118,5 @@ class Reader:
         bounds = np.searchsorted(windows.rows["example"], np.arange(len(windows.answer_tokens) + 1))
         return [
             decode(windows.rows[a:b], logits[a:b], windows.offsets, member.settings, self.decoder)
-            for a, b in zip(bounds[:-1], bounds[1:], strict=True)
+            for a, b in pairwise(bounds)
         ]

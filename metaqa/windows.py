@@ -7,7 +7,7 @@ the shared token arrays, so overlaps and repeated passages cost no memory.
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -140,7 +140,7 @@ class Windower:
 
 
 def warn_of_cut_questions(examples: Sequence[Example], windows: Windows) -> None:
-    cut = [examples[i].id for i in np.flatnonzero(windows.question_was_cut[: len(examples)])]
+    cut = [example.id for example in compress(examples, windows.question_was_cut)]
     if cut:
         log.warning("%d over-long questions were cut (--question-tokens): %s", len(cut), some(cut))
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class Task:
         warn_of_cut_questions(originals, windows)
         unanswerable = np.tile([example.unanswerable for example in originals], rounds)
         usable = windows.holds_answer() | unanswerable
-        if lost := [originals[i].id for i in np.flatnonzero(~usable[:count])]:
+        if lost := [example.id for example in compress(originals, ~usable)]:
             log.warning(
                 "%s: %d questions are left out of training, as no window holds the whole answer "
                 "(raise --overlap-tokens): %s",

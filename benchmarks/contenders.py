@@ -1,0 +1,65 @@
+"""Who runs, and the ratios that they are held to."""
+
+from functools import partial
+from typing import NamedTuple
+
+from benchmarks import ours, peers
+from benchmarks.limit import limit
+from benchmarks.timing import Contender
+from metaqa.hardware import Hardware
+
+
+class Target(NamedTuple):
+    """`ours` should get through at least `least` times as many tokens a second as `other`."""
+
+    what: str
+    ours: str
+    other: str
+    least: float | None = None
+
+
+def training(hardware: Hardware) -> dict[str, Contender]:
+    table = {"papers": Contender(peers.papers_training, Hardware(hardware.device))}
+    for each in _precisions(hardware):
+        table[f"trainer-{each.precision}"] = Contender(peers.trainer, each)
+        table[f"limit-{each.precision}"] = Contender(limit, each)
+        table[f"multitask-{each.precision}"] = Contender(ours.multitask, each)
+    table[f"reptile-{hardware.precision}"] = Contender(ours.reptile, hardware)
+    table[f"adversary-{hardware.precision}"] = Contender(ours.adversarial, hardware)
+    return table
+
+
+def prediction(hardware: Hardware) -> dict[str, Contender]:
+    fp32 = Hardware(hardware.device)
+    table = {"predict-papers": Contender(peers.papers_prediction, fp32)}
+    for each in _precisions(hardware):
+        table[f"predict-{each.precision}"] = Contender(ours.prediction, each)
+    if hardware.device.type == "cpu":
+        table["predict-int8"] = Contender(partial(ours.prediction, int8=True), fp32)
+    return table
+
+
+def targets(hardware: Hardware) -> list[Target]:
+    best = hardware.precision
+    step, mixed_on_gpu = f"multitask-{best}", 3.0 if hardware.device.type == "cuda" else None
+    rows = []
+    for precision in (each.precision for each in _precisions(hardware)):
+        name, least = f"multitask-{precision}", 2.2 if precision == "fp32" else mixed_on_gpu
+        rows += [
+            Target("training, against the papers' loop", name, "papers", least),
+            Target("training, against the tuned Trainer", name, f"trainer-{precision}", 1.0),
+            Target("training, against the matmul limit", name, f"limit-{precision}", 0.85),
+        ]
+    rows += [
+        Target("Reptile inner step, at most 5% slower", f"reptile-{best}", step, 1 / 1.05),
+        Target("adversary and penalties, at most 10% slower", f"adversary-{best}", step, 1 / 1.1),
+    ]
+    predictions = {"fp32": 1.7, "int8": 3.0}
+    return rows + [
+        Target("prediction", f"predict-{kind}", "predict-papers", predictions.get(kind))
+        for kind in dict.fromkeys(["fp32", best, "int8"])
+    ]
+
+
+def _precisions(hardware: Hardware) -> list[Hardware]:
+    return list(dict.fromkeys([Hardware(hardware.device), hardware]))

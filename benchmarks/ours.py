@@ -1,0 +1,95 @@
+"""metaqa's own training steps and reader, as contenders."""
+
+from collections.abc import Iterator
+from itertools import cycle
+
+from benchmarks.timing import Stopwatch
+from benchmarks.workload import BATCH_SIZE, WINDOWS, Workload
+from metaqa.adversary import Adversary
+from metaqa.algorithms import Algorithm, MultiTask, Reptile
+from metaqa.batching import Window
+from metaqa.hardware import Hardware
+from metaqa.model import SpanModel
+from metaqa.objective import Objective
+from metaqa.pretrained import Pretrained, load_tokenizer
+from metaqa.quantising import quantise
+from metaqa.reader import Reader
+from metaqa.settings import (
+    AdversarySettings,
+    MetaSettings,
+    ObjectiveSettings,
+    OptimiserSettings,
+    ReaderSettings,
+)
+from tasks.sampling import Sampler
+from tasks.settings import SamplingSettings
+
+_STEPS = OptimiserSettings(batch_size=BATCH_SIZE)
+
+
+class Replay(Sampler):
+    """Gives a lap's batches, over and over, whatever task is asked for."""
+
+    batches: Iterator[list[Window]]
+
+    def draw_batch(self, task: int, size: int) -> list[Window]:
+        return next(self.batches)
+
+    def draw_mixed_batch(self, size: int) -> list[Window]:
+        return next(self.batches)
+
+
+def multitask(work: Workload, hardware: Hardware, stopwatch: Stopwatch) -> None:
+    model, data = _parts(work, hardware)
+    _train(MultiTask(model, Objective(ObjectiveSettings(), hardware), data, _STEPS), stopwatch)
+
+
+def reptile(work: Workload, hardware: Hardware, stopwatch: Stopwatch) -> None:
+    """Whole episodes of 3 tasks by 3 steps, clones and outer step included."""
+    model, data = _parts(work, hardware)
+    objective = Objective(ObjectiveSettings(), hardware)
+    _train(Reptile(model, objective, data, _STEPS, MetaSettings()), stopwatch)
+
+
+def adversarial(work: Workload, hardware: Hardware, stopwatch: Stopwatch) -> None:
+    """A multi-task step with both penalties and 10 steps of the whole-sequence discriminator."""
+    model, data = _parts(work, hardware)
+    settings = AdversarySettings(adversary="sequence", discriminator_steps=10)
+    adversary = Adversary(
+        settings, data.in_domain, model.width, WINDOWS.window_tokens, hardware.device
+    )
+    penalties = ObjectiveSettings(length_penalty=1, brevity_penalty=1)
+    _train(MultiTask(model, Objective(penalties, hardware, adversary), data, _STEPS), stopwatch)
+
+
+def prediction(
+    work: Workload, hardware: Hardware, stopwatch: Stopwatch, int8: bool = False
+) -> None:
+    """From text to answers, as `Reader.load` would set it up."""
+    model = SpanModel(work.qa_model()).to(hardware.device)
+    if int8:
+        quantise(model)
+    member = Pretrained(model, load_tokenizer(work.source), ReaderSettings())
+    reader = Reader([member], hardware, batch_size=1 if int8 else None)
+    windower = member.windower()
+    counts = iter([int(windower(lap.questions).rows["length"].sum()) for lap in work.laps])
+    for lap in stopwatch:
+        list(reader.answer_all(lap.questions, runners_up=0))
+        stopwatch.tokens += next(counts)
+
+
+def _parts(work: Workload, hardware: Hardware) -> tuple[SpanModel, Replay]:
+    model = SpanModel(work.qa_model()).to(hardware.device).train()
+    return model, Replay(work.tasks, SamplingSettings(), seed=0)
+
+
+def _train(algorithm: Algorithm, stopwatch: Stopwatch) -> None:
+    """Update until the lap's windows are all trained on. An episode may go round them again."""
+    data, objective = algorithm.data, algorithm.objective
+    assert isinstance(data, Replay)
+    for lap in stopwatch:
+        data.batches = cycle(lap.batches)
+        objective.windows = objective.tokens = 0
+        while objective.windows < len(lap.batches) * BATCH_SIZE:
+            algorithm.update(0, 1)
+        stopwatch.tokens += objective.tokens

@@ -1,0 +1,92 @@
+"""The benchmark runs and counts fairly. Nothing here asserts how long anything takes."""
+
+import json
+from dataclasses import replace
+
+import pytest
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from benchmarks import contenders, report, speed
+from benchmarks.limit import training_flops
+from benchmarks.timing import Result
+from benchmarks.workload import Workload
+from metaqa import UserError
+from metaqa.hardware import Hardware
+from tests import tiny
+from tests.metaqa import toy
+
+EXAMPLES = [example for domain in toy.DOMAINS for example in toy.examples(domain)]
+
+
+@pytest.fixture
+def flags(tiny_model, tmp_path):
+    (tmp_path / "indomain_train").mkdir()
+    for domain in toy.DOMAINS:
+        rows = [
+            {"id": e.id, "context": e.context, "question": e.question, "answer": e.golds[0]}
+            for e in toy.examples(domain)
+        ]
+        text = "\n".join(map(json.dumps, rows))
+        (tmp_path / "indomain_train" / f"{domain}.jsonl").write_text(text)
+    return ["--data", str(tmp_path), "--model", str(tiny_model), "--device=cpu", "--precision=fp32"]
+
+
+def test_every_contender_runs_on_the_same_tokens(flags, tmp_path, capsys):
+    speed.main([*flags, "--batches", "1", "--repeats", "2", "--json", str(tmp_path / "out.json")])
+    saved, printed = json.loads((tmp_path / "out.json").read_text()), capsys.readouterr().out
+    counts = {name: row["tokens"] for name, row in saved["contenders"].items()}
+    assert len(counts["papers"]) == 2
+    for name in ("trainer-fp32", "multitask-fp32", "adversary-fp32"):
+        assert counts[name] == counts["papers"]
+    assert counts["reptile-fp32"] == [9 * count for count in counts["papers"]]
+    assert counts["predict-fp32"] == counts["predict-int8"] == counts["predict-papers"]
+    assert len(saved["ratios"]) == len(contenders.targets(toy.CPU))
+    assert all(f"| {name} |" in printed for name in counts)
+
+
+def test_profile_prints_one_contenders_operators(flags, capsys):
+    speed.main([*flags, "--batches", "1", "--profile", "multitask"])
+    assert "aten::addmm" in capsys.readouterr().out
+
+
+def test_an_unknown_contender_is_refused_with_the_known_ones(flags):
+    with pytest.raises(UserError, match=r"no contender is called turtle.*reptile-fp32"):
+        speed.main([*flags, "--only", "turtle"])
+
+
+def test_every_target_compares_contenders_that_exist_in_mixed_precision():
+    hardware = Hardware(torch.device("cpu"), "bf16")
+    names = contenders.training(hardware) | contenders.prediction(hardware)
+    assert {name for t in contenders.targets(hardware) for name in (t.ours, t.other)} == set(names)
+
+
+def test_the_trainer_gets_the_same_windows_with_less_padding(tiny_model):
+    (lap,) = Workload.build(EXAMPLES, str(tiny_model), False, [4]).laps
+
+    def rows(batches):
+        return sorted((window.domain, window.row) for batch in batches for window in batch)
+
+    def widths(batches):
+        return sum(max(window.length for window in batch) for batch in batches)
+
+    assert rows(lap.grouped) == rows(lap.batches)
+    assert widths(lap.grouped) < widths(lap.batches)
+
+
+def test_the_limit_counts_the_operations_that_torch_counts():
+    qa = tiny.qa_model()
+    qa.set_attn_implementation("eager")
+    with FlopCounterMode(display=False) as counter:
+        for length in (10, 50):
+            qa(torch.ones(1, length, dtype=torch.long)).start_logits.sum().backward()
+    assert training_flops(qa, [10, 50]) == counter.get_total_flops()
+
+
+def test_ratios_are_medians_of_paired_laps_and_say_whether_they_meet_the_target():
+    slow = Result(tokens=[10, 20, 30], seconds=[4, 4, 4])
+    results = {"slow": slow, "fast": replace(slow, seconds=[1, 2, 4])}
+    targets = [contenders.Target("lead", "fast", "slow", least) for least in (2, 2.2)]
+    table = report.markdown(report.summarise(results, targets))
+    assert "| 2.00 | 1.00 to 4.00 | 2.00: met |" in table
+    assert "| 2.00 | 1.00 to 4.00 | 2.20: missed |" in table
