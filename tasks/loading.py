@@ -1,9 +1,11 @@
 """Files to aligned examples with unique ids. Whatever that changes is counted and said."""
 
+import gc
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -27,6 +29,7 @@ FINDINGS: dict[str, str] = {
     Repair.AMBIGUOUS: "had no offset for an answer that occurs more than once (took the first)",
     Repair.DROPPED: "had an answer that is not in the passage (scored, but not trained on)",
     "blank": "had a blank answer (with no other answer, read as unanswerable)",
+    "empty": "had an empty passage",
     "unlabelled": "had no label (left out)",
     "merged": "repeated an earlier id, passage and question (answers merged)",
     "clashing": "had the id of another question (renamed ID~2, ID~3, ...)",
@@ -79,12 +82,25 @@ def is_data(path: Path) -> bool:
 
 def load_files(paths: Sequence[Path], settings: ReadSettings, *, labelled: bool) -> list[Loaded]:
     """Files whose ids must differ from one another's. Findings are returned, not logged."""
-    loaded = [_load_file(path, settings, labelled) for path in paths]
+    with _no_garbage_collection():
+        loaded = [_load_file(path, settings, labelled) for path in paths]
     _rename_clashes(loaded)
     for file in loaded if settings.strict else ():
         if said := _sentences(file):
             raise UserError(f"{file.path}: {'; '.join(said)}. Mend them, or leave out --strict")
     return loaded
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Loading makes millions of objects and no cycles; looking for some takes a third longer."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _load_file(path: Path, settings: ReadSettings, labelled: bool) -> Loaded:
@@ -105,18 +121,8 @@ def _load_file(path: Path, settings: ReadSettings, labelled: bool) -> Loaded:
             file.findings["unlabelled"].append(record.id)
             continue
         try:
-            if record.context not in passages:
-                passages[record.context] = record.context
-                record.context.encode()
-            record.context = passages[record.context]
-            "".join((record.id, record.question, record.domain)).encode()
+            record.context = passages.setdefault(record.context, record.context)
             example = _example(record, file.findings)
-            "".join(example.other_answers).encode()
-        except UnicodeEncodeError as error:
-            raise UserError(
-                f"{path}: {record.place}: holds half of a surrogate pair, "
-                f"{error.object[error.start]!a}; delete it, or restore the character"
-            ) from error
         except UserError as error:
             raise UserError(f"{path}: {record.place}: {error}") from error
         key = (example.id, example.context, example.question, example.domain)
@@ -129,13 +135,15 @@ def _load_file(path: Path, settings: ReadSettings, labelled: bool) -> Loaded:
 
 
 def _has_label(record: Record) -> bool:
-    answers = record.answers
-    return answers is not None and (not answers or any(text.strip() for text, _ in answers))
+    texts = [text for text, _ in record.answers or ()] + list(record.other_answers)
+    return record.answers == [] or any(map(str.strip, texts))
 
 
 def _example(record: Record, findings: dict[str, list[str]]) -> Example:
     # Built first, so that a passage over the limit is refused before it is searched.
     bare = Example(record.id, record.context, record.question, (), (), record.domain, False)
+    if not record.context or record.context.isspace():
+        findings["empty"].append(record.id)
     if record.answers is None:
         return bare
     answers: list[Answer] = []

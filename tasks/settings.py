@@ -17,7 +17,7 @@ class ReadSettings:
     columns: tuple[str, ...] = ()
     """Your names for our columns, as in: --columns context=Passage answer=Gold."""
     strict: bool = False
-    """Treat any repaired or dropped answer as an error."""
+    """Treat any repair, drop or clash of ids as an error."""
 
 
 @dataclass(frozen=True, config=STRICT)

@@ -1,6 +1,7 @@
-"""Examples to flat rows, in JSON Lines."""
+"""Examples to files: flat rows in JSON Lines, or SQuAD JSON."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,21 @@ def check_rows_path(path: Path) -> None:
 def write_rows(path: Path, examples: Iterable[Example]) -> None:
     with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as handle:
         handle.writelines(json_line(flat_row(example)) for example in examples)
+
+
+def write_squad(path: Path, examples: Iterable[Example]) -> None:
+    """Each passage once, as in RobustQA's files. The format has no place for `other_answers`."""
+    passages = defaultdict(list)
+    for example in examples:
+        answers = [{"text": one.text, "answer_start": one.start} for one in example.answers]
+        question = {"id": example.id, "question": example.question, "answers": answers}
+        passages[example.context].append(question)
+    articles = [
+        {"title": "", "paragraphs": [{"context": context, "qas": questions}]}
+        for context, questions in passages.items()
+    ]
+    with atomic(path) as partial:
+        partial.write_text(json.dumps({"version": "1.1", "data": articles}), "utf-8")
 
 
 def flat_row(example: Example) -> dict[str, Any]:

@@ -36,8 +36,8 @@ def read(path: Path, settings: ReadSettings) -> list[Record]:
         columns.check_renames()
     except UserError as error:
         raise UserError(f"{path}: {error}") from error
-    if unread := columns.unread_answers():
-        log.warning("%s: not read: %s (see --columns answer=NAME)", path, some(unread))
+    if unread := columns.passed_over():
+        log.warning("%s: columns or keys not read: %s (see --columns)", path, some(unread))
     return records
 
 

@@ -26,6 +26,7 @@ STRUCTURE = {
     "annotations": ("annotations", "completions"),
     "header": ("header",),
 }
+_TELLING = re.compile(r"(context|passage|paragraph|text|question|answer(s?text)?)s?\d*")
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 
 
@@ -95,7 +96,7 @@ class Columns:
             if not self.recognises(field, self._used):
                 raise self.lacking(field, self._seen)
 
-    def unread_answers(self) -> list[str]:
-        """Names that were passed over though they seem to hold answers."""
+    def passed_over(self) -> list[str]:
+        """Names that were not read though they seem to hold passages, questions or answers."""
         unread = (name for name in self._seen if name not in self._used)
-        return [name for name in unread if re.fullmatch(r"answers?(text)?\d*", simplify(name))]
+        return [name for name in unread if _TELLING.fullmatch(simplify(name))]

@@ -26,14 +26,12 @@ def _walk(
     try:
         if depth > MAX_DEPTH:
             raise UserError(f"nesting is over the limit of {MAX_DEPTH} levels; flatten the data")
-        if isinstance(value, list):
-            name, children = "item", value
-        else:
+        name, children = "item", value
+        if not isinstance(value, list):
             fields = outer | columns.pick(as_object(value, "a passage or a question"))
-            if set(fields) - set(outer) == {"header"}:  # the first line of an MRQA file
+            if not depth and list(fields) == ["header"]:  # the first line of an MRQA file
                 return
-            name = _holder(fields, columns)
-            if not name:
+            if not (name := _holder(fields, columns)):
                 if isinstance(fields.get("id"), str) and depth:
                     place = f"{place}, id {fields['id']}"
                 yield _record(place, value, fields, columns)
@@ -65,12 +63,16 @@ def _record(place: str, value: Any, fields: dict[str, Any], columns: Columns) ->
     if "question" not in fields and "data" in fields:  # a Label Studio task
         value = fields["data"]
         fields = fields | columns.pick(value)
-        if "annotations" in fields:
+        if fields.get("annotations"):
             context = as_text(fields.get("context"), "context")
             fields["answer"] = label_studio.answers(fields["annotations"], context)
     for required in columns.required:
         if required not in fields:
             raise columns.lacking(required, value)
+    if isinstance(fields["question"], list | dict):
+        raise UserError(
+            'several questions in one row; write a row for each (in pandas, orient="records")'
+        )
     record = rows.read(place, fields)
     if "detected_answers" in fields:
         return mrqa.add_spans(record, fields["detected_answers"])

@@ -32,6 +32,11 @@ class Unreadable:
 
 def as_text(value: Any, name: str) -> str:
     if isinstance(value, str):
+        try:
+            value.encode()  # JSON can escape half of a surrogate pair, which no tokenizer takes
+        except UnicodeEncodeError as error:
+            half = ascii(value[error.start])
+            raise UserError(f"`{name}` holds {half}, half of a character; delete it") from error
         return value
     if isinstance(value, Unreadable):
         raise UserError(value.why)

@@ -22,6 +22,8 @@ def read(place: str, fields: dict[str, Any]) -> Record:
         if any(text.strip() for text, _ in answers or ()):
             raise UserError("the question has an answer, yet `is_impossible`; remove one of them")
         answers = []
+    elif fields.get("is_impossible") is False and answers == [] and not others:
+        answers = [("", None)]  # said to have an answer, so it is reported as blank
     return Record(
         place,
         as_text(fields.get("id"), "id"),

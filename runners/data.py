@@ -1,0 +1,178 @@
+"""Check, convert, split, augment or download data."""
+
+import sys
+from collections.abc import Callable, Sequence
+from json import dumps
+from pathlib import Path
+from typing import Any, Literal
+
+import tyro
+from rich import box
+from rich.console import Console
+from rich.markup import escape
+from rich.table import Table
+
+from metaqa.errors import UserError, some
+from metaqa.examples import Example
+from metaqa.settings import WindowSettings
+from runners.cli import guarded
+from tasks import checking, wordnet
+from tasks import download as benchmark
+from tasks.loading import DEFAULTS, FINDINGS, files_in, load
+from tasks.settings import AugmentSettings, ReadSettings
+from tasks.splits import split_by_passage
+from tasks.writing import check_rows_path, write_rows
+
+WINDOWS = WindowSettings()
+SYNONYMS = AugmentSettings(augment="synonym")
+
+
+def check(
+    path: Path,
+    others: tuple[Path, ...] = (),
+    /,
+    json: bool = False,
+    model: str = "distilbert/distilbert-base-uncased",
+    reading: ReadSettings = DEFAULTS,
+    windows: WindowSettings = WINDOWS,
+) -> None:
+    """Report counts, lengths, and every repair, drop and overlap.
+
+    Args:
+        path: A file, a folder of files, or a folder of splits.
+        others: More of the same, to compare for shared passages.
+        json: Print the report as JSON, with every id.
+        model: Whose tokenizer cuts the windows. It is loaded only if some answer is long.
+    """
+    report = checking.check([path, *others], reading, model, windows)
+    if json:
+        print(dumps(report, indent=2))
+    else:
+        _show(report)
+
+
+def convert(path: Path, /, out: Path, reading: ReadSettings = DEFAULTS) -> None:
+    """Write any format as flat rows.
+
+    Args:
+        path: A file or a folder of files.
+        out: The .jsonl file to write.
+    """
+    _check_outputs(path, out)
+    _write(out, load(path, reading, labelled=False))
+
+
+def split(
+    path: Path, /, out: Path, share: float = 0.2, seed: int = 0, reading: ReadSettings = DEFAULTS
+) -> None:
+    """Split by passage, within each domain.
+
+    Args:
+        path: A file or a folder of files.
+        out: The folder in which to write train.jsonl and val.jsonl.
+        share: The share of questions for val.jsonl.
+        seed: The same seed gives the same split.
+    """
+    if not 0 < share < 1:
+        raise UserError(f"--share {share}: give a share between 0 and 1, such as 0.2")
+    targets = out / "train.jsonl", out / "val.jsonl"
+    _check_outputs(path, *targets)
+    parts = split_by_passage(load(path, reading, labelled=False), share, seed)
+    if not all(parts):
+        raise UserError(f"{path}: cannot be split, as a domain needs two passages; add more")
+    for target, part in zip(targets, parts, strict=True):
+        _write(target, part)
+
+
+def augment(
+    path: Path,
+    /,
+    out: Path,
+    seed: int = 0,
+    copying: AugmentSettings = SYNONYMS,
+    reading: ReadSettings = DEFAULTS,
+) -> None:
+    """Write augmented copies of the questions, without the originals.
+
+    Args:
+        path: A file or a folder of files.
+        out: The .jsonl file to write.
+        seed: The same seed gives the same copies.
+    """
+    from tasks.augment import augment as copies_of
+
+    if copying.augment == "none":
+        raise UserError("--augment none makes no copies; choose synonym, eda or repeat")
+    _check_outputs(path, out)
+    _write(out, copies_of(load(path, reading), copying, seed))
+
+
+def download(
+    out: Path = Path("datasets"),
+    only: Literal["wordnet", "benchmark"] | None = None,
+    url: str = benchmark.URL,
+) -> None:
+    """Get the benchmark and WordNet.
+
+    Args:
+        out: The folder for the benchmark. WordNet goes to NLTK's own folder.
+        only: Get just one of the two.
+        url: Where the MRQA files are, for a mirror.
+    """
+    if only != "wordnet":
+        print(*benchmark.download(out, url), sep="\n")
+    if only != "benchmark":
+        wordnet.install()
+        print("WordNet is installed")
+
+
+def _check_outputs(source: Path, *targets: Path) -> None:
+    for target in targets:
+        check_rows_path(target)
+        if target.exists() and source.exists() and any(map(target.samefile, files_in(source))):
+            raise UserError(f"{target}: is also an input, and would be lost; choose another --out")
+
+
+def _write(path: Path, examples: Sequence[Example]) -> None:
+    write_rows(path, examples)
+    print(f"{path}: {len(examples):,} questions")
+
+
+def _show(report: dict[str, Any]) -> None:
+    counts = ("questions", "passages", "unanswerable", "unlabelled")
+    lengths = ("passage_words", "answer_words")
+    table = Table("file", box=box.SIMPLE_HEAD, caption="words: median / 95th percentile / most")
+    for name in counts + lengths:
+        table.add_column(name.replace("_", " "), justify="right")
+    notes = []
+    for path, file in report["files"].items():
+        table.add_row(
+            escape(path),
+            *(f"{file[name]:,}" for name in counts),
+            *(" / ".join(map(str, file[name].values())) for name in lengths),
+        )
+        found = {FINDINGS[kind]: ids for kind, ids in file["findings"].items()}
+        found["had an answer that no window holds (raise --overlap-tokens)"] = file["no_window"]
+        notes += [f"{path}: {len(ids):,} {what}: {some(ids)}" for what, ids in found.items() if ids]
+    for overlap in report["overlaps"]:
+        notes.append(f"{overlap['passages']:,} passages are shared by two files:")
+        sides = overlap["questions"].items()
+        notes += [f"  {path}: {len(ids):,} questions: {some(ids)}" for path, ids in sides]
+    # As wide as the table needs: in a narrow console, rich would cut names and figures short.
+    Console(width=10_000).print(table)
+    print("\n".join(notes) or "No repairs, drops, clashing ids or shared passages.")
+
+
+def main(argv: Sequence[str]) -> None:
+    commands: list[Callable[..., None]] = [check, convert, split, augment, download]
+    tyro.extras.subcommand_cli_from_dict(
+        {command.__name__: command for command in commands},
+        prog="metaqa data",
+        description=__doc__,
+        args=argv,
+        config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff),
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(guarded(main))
