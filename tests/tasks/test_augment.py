@@ -3,6 +3,7 @@ import random
 import subprocess
 import sys
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -24,10 +25,9 @@ GAPS = [" ", "  ", ", ", "\n", "\u00a0", " (", "” ", "\t", "🙂"]
 PIECES = st.lists(st.tuples(st.sampled_from(WORDS + FIXED), st.sampled_from(GAPS)), min_size=1)
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _loaded():
-    """Reading WordNet takes seconds, which hypothesis should not count."""
-    Thesaurus()
+@cache
+def forms_of(piece):
+    return (piece, *Thesaurus().synonyms(piece)) if piece in WORDS else (piece,)
 
 
 def copies_of(example, method, seed=0, **options):
@@ -40,9 +40,9 @@ def with_spans(context, spans):
 
 def is_made_from(text, pieces):
     """Whether `text` is the pieces in order, each plain word as itself or a synonym."""
-    thesaurus, ends = Thesaurus(), {0}
+    ends = {0}
     for piece in pieces:
-        forms = (piece, *thesaurus.synonyms(piece)) if piece in WORDS else (piece,)
+        forms = forms_of(piece)
         ends = {end + len(form) for end in ends for form in forms if text.startswith(form, end)}
     return len(text) in ends
 
