@@ -1,0 +1,1 @@
+"""Studies: arms, a grid and seeds, run cell by cell and compared with error bars."""

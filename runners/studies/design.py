@@ -1,0 +1,97 @@
+"""Reading a study file."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from metaqa.errors import UserError
+from metaqa.files import check_version
+from metaqa.settings import Count, Precision, Size, Weight
+
+FORMAT_VERSION = 1
+Settings = dict[str, Any]
+Seeds = Annotated[list[Count], Field(min_length=1)]
+# stage -> setting -> the values to try
+Grid = dict[
+    Literal["train", "adapt", "score"], dict[str, Annotated[list[Any], Field(min_length=1)]]
+]
+
+
+class Score(BaseModel):
+    """What to score, and which of the model's saved reader settings to replace."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    splits: Annotated[list[str], Field(min_length=1)] = ["oodomain_val"]
+    max_answer_tokens: Size | None = None
+    length_prior_weight: Weight | None = None
+    abstain_above: float | None = None
+
+    @property
+    def overrides(self) -> Settings:
+        return self.model_dump(exclude={"splits"}, exclude_none=True)
+
+
+class _Table(BaseModel):
+    """What both the study and an arm may say. An arm's word counts."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    model: str | None = None
+    grid: Grid = {}
+    score: Settings = {}
+
+    @field_validator("seeds", check_fields=False)
+    @classmethod
+    def _distinct(cls, seeds: list[int]) -> list[int]:
+        if len(set(seeds)) < len(seeds):
+            raise ValueError("name each seed once")
+        return seeds
+
+
+class Arm(_Table):
+    seeds: Seeds | None = None
+    baseline: str | None = None
+    train: Settings | Literal[False] | None = None  # false: skip the study's stage
+    adapt: Settings | Literal[False] | None = None
+
+
+class Study(_Table):
+    format_version: int = FORMAT_VERSION
+    title: str = ""
+    seeds: Seeds = [0]
+    baseline: str
+    precision: Precision = "auto"
+    train: Settings | None = None
+    adapt: Settings | None = None
+    arms: dict[str, Arm]
+
+
+def read_study(path: Path) -> Study:
+    try:
+        table = tomllib.loads(path.read_text("utf-8-sig"))
+    except FileNotFoundError:
+        raise UserError(f"{path}: no such file; pass a study's TOML file") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UserError(f"{path}: not valid TOML ({error}); mend it") from error
+    if isinstance(version := table.get("format_version"), int):
+        check_version(version, FORMAT_VERSION, path)
+    try:
+        study = Study(**table)
+    except ValidationError as error:
+        raise UserError(f"{path}: {complaint(error)}") from error
+    for baseline in (study.baseline, *(arm.baseline for arm in study.arms.values())):
+        if baseline is not None and baseline not in study.arms:
+            raise UserError(
+                f"{path}: the baseline {baseline!r} is no arm; name one of {', '.join(study.arms)}"
+            )
+    return study
+
+
+def complaint(error: ValidationError) -> str:
+    first = error.errors()[0]
+    place = ".".join(str(part) for part in first["loc"] if "[" not in str(part))
+    problem = "unknown key" if first["type"] == "extra_forbidden" else first["msg"].lower()
+    return f"{place}: {problem.removeprefix('value error, ')}; docs/studies.md lists the keys"
