@@ -145,6 +145,8 @@ class LoopSettings:
     """Score the validation split this often, and at the end. 0: at the end alone."""
     checkpoint_every: Count = 1000
     """Save a checkpoint this often, at the end, and on Ctrl-C or SIGTERM. 0: not in between."""
+    keep: Literal["best", "last"] = "best"
+    """Which weights to keep. With no validation data, the last."""
     blend: Share = 1.0
     """Validate and keep start + blend * (trained - start)."""
     start_competes: bool = False

@@ -68,7 +68,7 @@ class Loop:
                         self.selector.settle(*good)
                         raise DivergedError(
                             f"the loss was not finite by step {self.step}. The weights of step "
-                            f"{self.selector.best_step} are kept; try a lower --lr or --precision fp32"
+                            f"{self.selector.best_step} are kept; lower --lr or use --precision fp32"
                         )
                     good, unproven = unproven, (self.step, self.model.weights())
                     bar.set_postfix(loss=f"{line['loss']:.3f}", refresh=False)
@@ -119,7 +119,7 @@ class Loop:
         if self.selector.judge and self.world.is_first:
             hardware = self.algorithm.objective.hardware
             random_state = hardware.random_state()
-            scores = self.selector.consider(self.step, may_win)
+            scores = self.selector.consider(self.step, may_win and self.settings.keep == "best")
             hardware.set_random_state(random_state)
             self._log({f"val_{name}": value for name, value in scores.items()})
 

@@ -24,6 +24,7 @@ COMMANDS = {
 def guarded(command: Callable[[Sequence[str]], None], argv: Sequence[str] | None = None) -> int:
     """Run a command and give its exit status. Foreseen failures get one message."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages: far fewer page faults a step
     handler = logging.StreamHandler()
     loggers = [logging.getLogger(package) for package in ("metaqa", "tasks", "runners")]

@@ -1,0 +1,59 @@
+"""What `predict` and `evaluate` share: the reader's flags, and answering a file's questions."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import tyro
+from pydantic import ValidationError
+from pydantic.dataclasses import dataclass
+from tqdm import tqdm
+
+from configs.layers import explained
+from metaqa.examples import Example, Prediction
+from metaqa.settings import STRICT, Decoder, Precision, Size, Weight
+
+T = TypeVar("T")
+Models = tyro.conf.UseAppendAction[list[str]]
+
+
+@dataclass(frozen=True, config=STRICT)
+class ReaderFlags:
+    """How a model answers. None leaves a setting as the model saved it."""
+
+    decoder: Decoder = "exact"
+    """robustqa is for comparing with published figures."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+    precision: Precision = "fp32"
+    """auto: the fastest that the hardware has; a few close calls may then go the other way."""
+    int8: bool = False
+    """Run on the CPU with 8-bit weights: faster, and a little less accurate."""
+    batch_size: Size | None = None
+    """Windows at once. None: 4 on the CPU, 128 on a GPU."""
+    max_answer_tokens: Size | None = None
+    """The longest answer."""
+    length_prior_weight: Weight | None = None
+    """Weight of the answer length prior that was saved with the model."""
+    abstain_above: float | None = None
+    """Give no answer when its score beats the best span's by more than this."""
+
+
+def parse(flags: type[T], command: str, argv: Sequence[str]) -> T:
+    try:
+        return tyro.cli(
+            flags, prog=f"metaqa {command}", args=argv, config=(tyro.conf.OmitArgPrefixes,)
+        )
+    except ValidationError as error:
+        raise explained(error) from error
+
+
+def answer(
+    models: Sequence[str], flags: ReaderFlags, examples: Sequence[Example], runners_up: int = 0
+) -> list[Prediction]:
+    from metaqa.reader import Reader  # only now, so that --help does not wait for torch
+    from runners.memory import out_of_memory_names
+
+    given: dict[str, Any] = {k: v for k, v in vars(flags).items() if v is not None}
+    with out_of_memory_names("--batch-size"):
+        answers = Reader.load(models, **given).answer_all(examples, runners_up)
+        return list(tqdm(answers, total=len(examples), unit="question", mininterval=1))

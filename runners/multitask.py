@@ -1,0 +1,19 @@
+"""`metaqa multitask`: train the multi-task baseline."""
+
+import sys
+from collections.abc import Sequence
+
+from configs.flags import parse
+from runners.cli import guarded
+from runners.tables import print_results
+
+
+def main(argv: Sequence[str]) -> None:
+    config = parse("multitask", argv)
+    from runners.train import train  # only now, so that --help does not wait for torch
+
+    print_results(train(config), config.run.out)
+
+
+if __name__ == "__main__":
+    sys.exit(guarded(main))

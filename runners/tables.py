@@ -1,0 +1,51 @@
+"""Scores as tables on standard output."""
+
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+
+def print_scores(title: str, scores: dict[str, Any], before: dict[str, Any] | None = None) -> None:
+    """What `metrics.score` gave, beside earlier scores of the same questions if there are any."""
+    table = Table("domain", box=box.SIMPLE_HEAD)
+    earlier = ["EM before", "F1 before", "F1 change"] if before else []
+    for column in ("n", "EM", "F1", "% over 6 words", *earlier):
+        table.add_column(column, justify="right")
+    for name, now in [*scores["domains"].items(), (None, scores["all"])]:
+        cells = [f"{now[key]:.2f}" for key in ("em", "f1", "over_six_words")]
+        if before:
+            then = before["all"] if name is None else before["domains"][name]
+            cells += [f"{then['em']:.2f}", f"{then['f1']:.2f}", f"{now['f1'] - then['f1']:+.2f}"]
+        table.add_row(Text("all" if name is None else name), str(now["n"]), *cells)
+    print(title)
+    Console(width=160).print(table)
+    if "unanswerable_n" in (whole := scores["all"]):
+        for part in ("answerable", "unanswerable"):
+            print(f"F1 on the {whole[f'{part}_n']} {part} questions: {whole[f'{part}_f1']:.2f}")
+
+
+def print_results(results: dict[str, Any], folder: str | None) -> None:
+    """A finished run. Ranks but the first have no results, and print nothing."""
+    if not results:
+        return
+    data = ", built-in sample" * results["built_in_sample"]
+    for split, scores in results["scores"].items():
+        title = (
+            f"{split}: {results['decoder']} decoder, from {results['model']}, "
+            f"seed {results['seed']}{data}"
+        )
+        print_scores(title, scores, results["before"].get(split))
+    if not results["scores"]:
+        holdout = " or --holdout" * (results["command"] == "finetune")
+        print(f"Scored nothing: there was no validation data. For scores, pass --val{holdout}.")
+    kept = results["kept"]
+    if kept["val_f1"] is None:
+        choice = "the last weights"
+    elif kept["step"] == 0:
+        choice = f"the starting weights, as training did not beat them on {results['val']}"
+    else:
+        choice = f"step {kept['step']} of {results['steps']}, the best on {results['val']}"
+    print(f"Kept {choice}, in {folder}.")
