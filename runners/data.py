@@ -1,5 +1,6 @@
 """Check, convert, split, augment or download data."""
 
+import io
 import sys
 from collections.abc import Callable, Sequence
 from json import dumps
@@ -21,7 +22,7 @@ from tasks import download as benchmark
 from tasks.loading import DEFAULTS, FINDINGS, files_in, load
 from tasks.settings import AugmentSettings, ReadSettings
 from tasks.splits import split_by_passage
-from tasks.writing import check_rows_path, write_rows
+from tasks.writing import check_target, write_rows
 
 WINDOWS = WindowSettings()
 SYNONYMS = AugmentSettings(augment="synonym")
@@ -128,7 +129,7 @@ def download(
 
 def _check_outputs(source: Path, *targets: Path) -> None:
     for target in targets:
-        check_rows_path(target)
+        check_target(target, [".jsonl"])
         if target.exists() and source.exists() and any(map(target.samefile, files_in(source))):
             raise UserError(f"{target}: is also an input, and would be lost; choose another --out")
 
@@ -155,15 +156,17 @@ def _show(report: dict[str, Any]) -> None:
         found["had an answer that no window holds (raise --overlap-tokens)"] = file["no_window"]
         notes += [f"{path}: {len(ids):,} {what}: {some(ids)}" for what, ids in found.items() if ids]
     for overlap in report["overlaps"]:
-        notes.append(f"{overlap['passages']:,} passages are shared by two files:")
+        notes.append(f"Passages that two files share: {overlap['passages']:,}")
         sides = overlap["questions"].items()
-        notes += [f"  {path}: {len(ids):,} questions: {some(ids)}" for path, ids in sides]
+        notes += [f"  {path}: {len(ids):,} asked on them: {some(ids)}" for path, ids in sides]
     # As wide as the table needs: in a narrow console, rich would cut names and figures short.
     Console(width=10_000).print(table)
     print("\n".join(notes) or "No repairs, drops, clashing ids or shared passages.")
 
 
 def main(argv: Sequence[str]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a user's id may not fit the console's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     commands: list[Callable[..., None]] = [check, convert, split, augment, download]
     tyro.extras.subcommand_cli_from_dict(
         {command.__name__: command for command in commands},

@@ -2,7 +2,7 @@
 
 import logging
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
@@ -45,10 +45,12 @@ SOURCES = {
 }
 
 
-def download(out: Path, url: str = URL, sources: Mapping[str, Source] = SOURCES) -> list[Path]:
+def download(out: Path, url: str = URL) -> list[Path]:
     """Write the RobustQA layout under `out`, and list its files. Existing files are kept."""
+    if not url.startswith(("http://", "https://")):
+        raise UserError(f"--url {url}: give an address that starts with http:// or https://")
     targets = []
-    for name, source in sources.items():
+    for name, source in SOURCES.items():
         parts = ("_train", "_val", "_test") if source.split == "oodomain" else ("",)
         paths = [out / f"{source.split}{part}" / source.domain for part in parts]
         for path in filter(Path.exists, paths):

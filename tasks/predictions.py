@@ -12,15 +12,14 @@ from metaqa.files import atomic
 from tasks import formats
 from tasks.formats.columns import Columns
 from tasks.formats.records import as_list, as_object, as_text
-from tasks.writing import json_line
+from tasks.writing import check_target, json_line
 
 Pairs = Iterable[tuple[Example, Prediction]]
 MAX_CELL_CHARS = 32_767  # Excel's
 
 
 def check_output_path(path: Path) -> None:
-    if path.suffix.lower() not in WRITERS or path.is_dir():
-        raise UserError(f"{path}: name a predictions file that ends in {', '.join(WRITERS)}")
+    check_target(path, WRITERS)
 
 
 def write_predictions(

@@ -31,7 +31,7 @@ _NOT_A_LETTER = re.compile(r"[\W_]+")
 
 
 def simplify(name: str) -> str:
-    return _NOT_A_LETTER.sub("", name).casefold()
+    return _NOT_A_LETTER.sub("", name).casefold() or name.strip()
 
 
 class Columns:

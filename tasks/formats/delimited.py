@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -13,6 +14,7 @@ from tasks.formats.columns import Columns
 
 SEPARATORS = ",;\t|"
 _HEAD_CHARS = 100_000
+_JSON_LINE = re.compile(r'^(\{\s*"|\[\s*\{)', re.MULTILINE)
 
 
 def rows(text: str, columns: Columns) -> Iterator[tuple[str, Any]]:
@@ -22,6 +24,10 @@ def rows(text: str, columns: Columns) -> Iterator[tuple[str, Any]]:
     headers = {sep: tables.likeliest_header(_head(text, sep), columns) for sep in SEPARATORS}
     separator = max(headers, key=lambda sep: tables.rank(headers[sep], columns))
     header = headers[separator]
+    lacking = tables.likeness(header[1], columns) < len(columns.required)
+    if lacking and (found := _JSON_LINE.search(text, 0, _HEAD_CHARS)):
+        line = text.count("\n", 0, found.start()) + 1
+        raise UserError(f"line {line}: JSON starts here, below other text; delete what is above")
     # A header typed as `a, b, c` shows that the space belongs to the separator.
     spaced = all(cell.startswith(" ") for cell in header[1][1:] if cell)
     return tables.named(_split(text, separator, spaced, header[0]), header, columns)

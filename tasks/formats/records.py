@@ -9,7 +9,9 @@ from metaqa.errors import UserError
 
 MISSING = -1  # the offset of an answer that should state one and does not
 Stated = tuple[str, int | None]  # text and offset; None where the format has no offsets
-_WHOLE_NUMBER = re.compile(r"\s*([+-]?\d{1,15})(?:[.,]0*)?\s*")
+# As spreadsheets write them: 52, 52.0, 52,00 or 5.2E+01. Not 1,000, which may be either number.
+_WHOLE_NUMBER = re.compile(r"\s*([+-]?\d{1,15})(?:[.,]0{1,2})?\s*")
+_WITH_EXPONENT = re.compile(r"\s*\d(\.\d+)?[eE]\+?0?\d\s*")
 
 
 @dataclass(slots=True)
@@ -51,6 +53,8 @@ def as_offset(value: Any) -> int:
     text = as_text(value, "answer_start")
     if match := _WHOLE_NUMBER.fullmatch(text):
         return int(match[1])
+    if _WITH_EXPONENT.fullmatch(text):
+        return round(float(text))
     if text.strip().casefold() in ("", "na", "n/a", "nan", "none", "null", "-"):
         return MISSING
     raise UserError(f"the offset {text[:40]!r} is not a whole number; write plain digits or none")

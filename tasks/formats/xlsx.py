@@ -78,7 +78,7 @@ def _text(cell: Any, result: Any) -> str | Unreadable:
     value, cure = result.value, "format the cell as Text and type it again"
     unsaved = cell.data_type == "f" and value is None and result.data_type != "str"
     if unsaved or result.data_type == "e":
-        return Unreadable(f"cell {cell.coordinate} is a formula without a result; {cure}")
+        return Unreadable(f"cell {cell.coordinate} is a formula with an error or no result; {cure}")
     if value is None or isinstance(value, str):
         return unescape(value or "")
     if isinstance(value, bool):

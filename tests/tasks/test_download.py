@@ -1,0 +1,117 @@
+"""Downloads, from a server that each test starts on the loopback interface."""
+
+import gzip
+import hashlib
+import json
+import threading
+from collections.abc import Iterator
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import pooch.core
+import pytest
+
+from metaqa.errors import UserError
+from runners import data
+from runners.cli import guarded
+from tasks import download
+from tasks.loading import load
+
+DOMAINS = ("duorc", "race", "relation_extraction")
+
+
+def mrqa(ids: list[str]) -> bytes:
+    detected = [{"text": "noon", "char_spans": [[3, 6]]}]
+    asked = {"question": "When?", "answers": ["noon", "midday"], "detected_answers": detected}
+    passages = [{"context": f"At noon, {key}.", "qas": [asked | {"qid": key}]} for key in ids]
+    return gzip.compress("\n".join(map(json.dumps, [{"header": {}}, *passages])).encode())
+
+
+class Handler(BaseHTTPRequestHandler):
+    server: Any
+
+    def do_GET(self) -> None:
+        self.server.asked.append(self.path)
+        fault = self.server.faults.pop() if self.server.faults else None
+        body = self.server.files[self.path]
+        self.send_response(503 if fault == "busy" else 200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write({"cut": body[:20], "wrong": body[::-1]}.get(fault, body))
+
+    def log_message(self, *_: Any) -> None:
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch: pytest.MonkeyPatch) -> Iterator[Any]:
+    """Serves small stand-ins for the nine files, whose checksums take the real ones' place."""
+    server: Any = HTTPServer(("127.0.0.1", 0), Handler)
+    server.files, server.faults, server.asked = {}, [], []
+    server.url = f"http://127.0.0.1:{server.server_port}"
+    for name, source in list(download.SOURCES.items()):
+        ids = [f"{name}{i}" for i in range(20)]
+        if source.split == "oodomain":
+            ids += [x for part in ("val", "train") for x in download.paper_ids(source.domain, part)]
+        body = server.files[f"/{name}.jsonl.gz"] = mrqa(sorted(ids))
+        md5 = hashlib.md5(body).hexdigest()
+        monkeypatch.setitem(download.SOURCES, name, source._replace(md5=md5))
+    monkeypatch.setattr(download, "TRAIN_QUESTIONS", 5)
+    monkeypatch.setattr(pooch.core, "time", SimpleNamespace(sleep=lambda _: None))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+def test_the_whole_layout_is_built_despite_faults(server: Any, tmp_path: Path) -> None:
+    server.faults += ["cut", "wrong", "busy"]
+    paths = download.download(tmp_path, server.url)
+    assert (len(paths), len(server.asked)) == (15, 12)
+    for domain in DOMAINS:
+        for split in ("train", "val"):
+            examples = load(tmp_path / f"oodomain_{split}" / domain)
+            assert [e.id for e in examples] == download.paper_ids(domain, split)
+    sizes = {name: len(load(tmp_path / name)) for name in ("oodomain_test", "indomain_val")}
+    assert sizes == {"oodomain_test": 60, "indomain_val": 60}
+    sample = load(tmp_path / "indomain_train" / "squad")
+    assert [e.id.removeprefix("train/SQuAD") for e in sample] == ["11", "13", "15", "2", "5"]
+    assert all(e.golds == ["noon"] for e in sample)
+
+
+def test_a_second_run_builds_only_what_is_missing(server: Any, tmp_path: Path) -> None:
+    arguments = ["download", "--only", "benchmark", "--out", str(tmp_path), "--url", server.url]
+    assert guarded(data.main, arguments) == 0
+    kept, lost = tmp_path / "oodomain_train" / "race", tmp_path / "oodomain_val" / "race"
+    content = lost.read_bytes()
+    lost.unlink()
+    kept.write_text("the user's own")
+    assert guarded(data.main, arguments) == 0
+    assert (kept.read_text(), lost.read_bytes()) == ("the user's own", content)
+    assert len(server.asked) == 9
+
+
+@pytest.mark.parametrize(("fault", "words"), [("cut", "download failed"), ("wrong", "checksum")])
+def test_a_lasting_fault_leaves_no_file(
+    server: Any, tmp_path: Path, fault: str, words: str
+) -> None:
+    server.faults += [fault] * 9
+    with pytest.raises(UserError, match=rf"DuoRC\.ParaphraseRC\.jsonl\.gz: .*{words}"):
+        download.download(tmp_path, server.url)
+    assert len(server.asked) == download.RETRIES + 1
+    assert not any(path.is_file() for path in tmp_path.rglob("*"))
+
+
+def test_an_address_that_is_not_http_is_refused(tmp_path: Path) -> None:
+    with pytest.raises(UserError, match="http"):
+        download.download(tmp_path, "my-mirror")
+
+
+@pytest.mark.parametrize("domain", DOMAINS)
+@pytest.mark.parametrize("split", ["train", "val"])
+def test_the_id_lists_are_the_papers(real_data: Path, domain: str, split: str) -> None:
+    examples = load(real_data / "robustqa" / f"oodomain_{split}" / domain)
+    assert download.paper_ids(domain, split) == [example.id for example in examples]
