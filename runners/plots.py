@@ -86,14 +86,17 @@ def answer_lengths(predicted: Mapping[str, Sequence[int]], gold: Sequence[int]) 
 
     def label(name: str, words: Sequence[int]) -> str:
         long = shares(words)[LONG_ANSWER_WORDS + 1 :].sum()
-        return f"{name}: {long:.1f}% over {LONG_ANSWER_WORDS} words"
+        return f"{name} ({long:.1f}%)"
 
     if len(gold):
         axes.bar(bins, shares(gold), color="0.8", label=label("gold", gold))
     for index, (name, words) in enumerate(predicted.items()):
         axes.plot(bins, shares(words), marker=".", label=label(name, words), **style(index))
     axes.set_xticks(bins, [*map(str, bins[:-1]), f"{_LONGEST_BIN}+"])
-    axes.set(xlabel="words in the answer", ylabel="% of answers")
+    axes.set(
+        xlabel=f"words in the answer (in brackets: the share over {LONG_ANSWER_WORDS})",
+        ylabel="% of answers",
+    )
     add_legend(figure)
     return figure
 

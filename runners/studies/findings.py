@@ -12,6 +12,7 @@ from metaqa.errors import UserError, some
 from metaqa.statistics import Difference, paired_difference
 from runners.studies import records
 from runners.studies.budget import unequal_budgets
+from runners.studies.inputs import slug
 from runners.studies.records import Answers, Manifest, Questions, Result, Row
 
 
@@ -29,7 +30,8 @@ class Entry:
 
     def percent(self, metric: str) -> np.ndarray:
         """`em` or `f1`, [seeds, questions]."""
-        return np.array([getattr(answers, metric) for answers in self.answers], float) * 100
+        scores: np.ndarray = np.array([getattr(answers, metric) for answers in self.answers])
+        return 100.0 * scores
 
     @property
     def words(self) -> list[int]:
@@ -49,7 +51,7 @@ class Comparison:
 class Board:
     """All rows that were scored on the same questions with the same decoder."""
 
-    name: str  # for files
+    name: str  # for files: the split, its version if there are several, and the decoder
     questions: Questions
     decoder: str
     entries: dict[str, Entry]
@@ -105,21 +107,24 @@ def read_findings(folder: Path) -> Findings:
     rows = [row for row in manifest.rows if row.label in results]
     boards = _boards(folder, rows, results)
     notes = _notes(folder, manifest, results)
-    if len({board.name for board in boards}) > len({board.heading for board in boards}):
+    if len(boards) > len({board.heading for board in boards}):
         notes.append("A split's files differ between cells, so its rows are in separate tables.")
     return Findings(manifest.title, rows, results, boards, notes)
 
 
 def _boards(folder: Path, rows: list[Row], results: dict[str, list[Result]]) -> list[Board]:
-    boards: dict[str, Board] = {}
+    boards: dict[tuple[str, str], Board] = {}
     for row in rows:
         for result in results[row.label]:
             for scored in result.splits.values():
                 for decoder, answers in scored.decoders.items():
-                    if (name := f"{scored.questions}-{decoder}") not in boards:
+                    if (key := (scored.questions, decoder)) not in boards:
                         questions = Questions.read(records.questions_path(folder, scored.questions))
-                        boards[name] = Board(name, questions, decoder, {})
-                    entry = boards[name].entries.setdefault(row.label, Entry(row, [], []))
+                        name = f"{slug(questions.split)}-{decoder}"
+                        if any(board.name == name for board in boards.values()):
+                            name = f"{scored.questions}-{decoder}"
+                        boards[key] = Board(name, questions, decoder, {})
+                    entry = boards[key].entries.setdefault(row.label, Entry(row, [], []))
                     entry.results.append(result)
                     entry.answers.append(answers)
     return list(boards.values())

@@ -7,6 +7,7 @@ from typing import Any
 from configs import Config, flatten, resolve
 from configs.schema import CONFIGS
 from metaqa.errors import UserError
+from runners.data_layout import find_split
 from runners.studies.design import Settings
 from runners.studies.inputs import digest, portable, split_hashes
 from runners.studies.records import Trained
@@ -73,7 +74,10 @@ def _settings(config: Config) -> dict[str, Any]:
 def _splits_read(config: Config) -> list[str]:
     """Those that a run trains or selects on."""
     flat = flatten(config)
-    val = ["oodomain_val", "indomain_val"] if flat["val"] == "auto" else [flat["val"]]
+    if (val := flat["val"]) == "auto":
+        val = (
+            "oodomain_val" if find_split("oodomain_val", flat["data"]).is_dir() else "indomain_val"
+        )
     support = flat["adapt_on"] if flat["adapt_shots"] else None
-    named = [*flat.get("train_splits", ()), flat.get("train"), flat.get("replay"), support, *val]
+    named = [*flat.get("train_splits", ()), flat.get("train"), flat.get("replay"), support, val]
     return [split for split in named if split]

@@ -82,7 +82,7 @@ def training_table(findings: Findings) -> Table:
                 "arm": name,
                 "starting model": _listed(result.model for result in results),
                 "seeds": _listed(result.seed for result in results),
-                "data read": _listed(folders) or "none",
+                "trained or selected on": _listed(folders) or "none",
                 "windows": " + ".join(windows) or "0",
                 "tokens": f"{sum(stage.tokens for stage in stages) / len(results):,.0f}",
                 "minutes": f"{sum(stage.seconds for stage in stages) / len(results) / 60:.1f}",

@@ -33,4 +33,4 @@ def test_accuracy_is_drawn_against_chance():
 def test_answer_lengths_give_the_share_of_long_answers():
     (legend,) = answer_lengths({"arm": [1, 6, 7, 40]}, [1, 2]).legends
     labels = {text.get_text() for text in legend.get_texts()}
-    assert labels == {"arm: 50.0% over 6 words", "gold: 0.0% over 6 words"}
+    assert labels == {"arm (50.0%)", "gold (0.0%)"}

@@ -1,0 +1,116 @@
+"""From a study file to cells. Nothing is trained here."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from metaqa.errors import UserError
+from runners.data_layout import SAMPLE
+from runners.studies.cells import plan
+from runners.studies.design import read_study
+
+ROOT = Path(__file__).parents[2]
+HEAD = 'model = "hub/name"\nbaseline = "a"\n'
+
+
+@pytest.fixture
+def planned(tmp_path):
+    def planned(text, data=SAMPLE):
+        (path := tmp_path / "study.toml").write_text(text)
+        rows, cells = plan(read_study(path), path, str(data))
+        return {row.label: row for row in rows}, {cell.name: cell for cell in cells}
+
+    return planned
+
+
+def runs(cell):
+    return [stage.run for stage in cell.stages.values()]
+
+
+def test_the_manuals_example_shares_stages_and_compares_like_with_like(planned):
+    manual = (ROOT / "docs" / "studies.md").read_text("utf-8")
+    rows, cells = planned(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
+    assert len(cells) == 3 * (3 + 3 + 3 + 1)
+    assert rows["reptile, shots=16"].baseline == "multitask, shots=16"
+    assert rows["multitask, shots=16"].baseline is None
+    train, adapt = runs(cells["multitask-shots-16-seed0"])
+    assert runs(cells["multitask-prior-shots-16-seed0"]) == [train, adapt]
+    assert runs(cells["multitask-shots-0-seed0"]) == [train]
+    for other in ("reptile-shots-16-seed0", "multitask-shots-16-seed1"):
+        assert not {train, adapt} & set(runs(cells[other]))
+    assert [cell.seed for cell in cells.values()] == sorted(cell.seed for cell in cells.values())
+
+
+def test_an_arm_outranks_the_study(planned):
+    rows, cells = planned(
+        HEAD
+        + """
+        seeds = [0, 1]
+        grid.adapt.lr = [0.1, 0.2]
+        adapt.steps = 5
+        arms.a.adapt = false
+        arms.b = { seeds = [7], adapt = { lr = 0.3, epochs = 1 } }
+        arms.c = { baseline = "b", grid.adapt.blend = [1.0] }
+        """
+    )
+    assert {label: row.baseline for label, row in rows.items()} == {
+        "a": None,
+        "b": "a",
+        "c, lr=0.1, blend=1.0": "b",
+        "c, lr=0.2, blend=1.0": "b",
+    }
+    assert rows["a"].cells == ["a-seed0"]
+    settings = cells["b-seed7"].stages["adapt"].settings
+    assert (settings["lr"], settings["epochs"], settings["steps"]) == (0.3, 1, None)
+
+
+def test_a_run_is_named_by_its_data_and_not_by_where_that_lies(planned, tmp_path):
+    text = HEAD + "arms.a.adapt.steps = 1"
+    (folder := tmp_path / "data" / "oodomain_train").mkdir(parents=True)
+    for file in (SAMPLE / "oodomain_train").iterdir():
+        (folder / file.name).write_bytes(file.read_bytes())
+    original = runs(planned(text)[1]["a-seed0"])
+    assert runs(planned(text, folder.parent)[1]["a-seed0"]) == original
+    next(folder.iterdir()).write_text("{}")
+    assert runs(planned(text, folder.parent)[1]["a-seed0"]) != original
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("arms.a = {", "not valid TOML"),
+        ("arms.b = {}", "the baseline 'a' is no arm; name one of b"),
+        ("arms.a.lr = 1", "arms.a.lr: unknown key"),
+        ("seeds = [1, 1]\narms.a = {}", "seeds: name each seed once"),
+        ("format_version = 9\narms.a = {}", "upgrade metaqa"),
+        ("arms.a.train.steps = 1", "arm a: train: set `command`"),
+        ("arms.a.adapt.stepz = 1", "arm a: adapt: .*did you mean steps"),
+        ("arms.a.adapt.seed = 1", "set `seeds`"),
+        ("arms.a.score.decoder = 1", "score.decoder: unknown key"),
+        ("grid.adapt.shots = [1]\narms.a = {}", "grid.adapt applies to no arm"),
+        ("arms.a.grid.adapt.shots = []", "at least 1 item"),
+        ("arms.a = {}\narms.A = {}", "two cells would be named a-seed0"),
+    ],
+)
+def test_mistakes_name_their_place(planned, text, said):
+    with pytest.raises(UserError, match=f"study.toml: .*{said}"):
+        planned(HEAD + text)
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "trained"),
+    [("alp-net-table-3", 11, 11), ("alp-net-table-6", 34, 31), ("poster-table-1", 6, 6)],
+)
+def test_the_published_tables_are_planned(planned, name, rows, trained):
+    found, cells = planned((ROOT / "studies" / f"{name}.toml").read_text("utf-8"))
+    assert len(found) == rows
+    assert len({run for cell in cells.values() for run in runs(cell)}) == 3 * trained
+
+
+def test_help_and_the_report_need_no_torch():
+    code = "import sys, runners.study, runners.studies.report; print('torch' in sys.modules)"
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)
+    assert output.strip() == "False"

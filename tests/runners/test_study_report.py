@@ -1,0 +1,127 @@
+"""Reports on made-up scores, whose figures can be checked by eye."""
+
+import json
+
+import pytest
+
+from metaqa.errors import UserError
+from runners.studies import records, report
+from runners.studies.inputs import file_hashes
+from runners.studies.records import Answers, Manifest, Questions, Result, Row, Scored, Trained
+from runners.studies.workshop import thinned
+
+SIZE = 40
+ODD = "<b>a|_1 & 5%"
+# How many of the first questions each seed gets right. The last ten are another domain.
+RIGHT = {"base": [10, 10, 10], ODD: [29, 30, 31], "same": [11, 10, 9], "lone": [0]}
+
+
+def write_cell(folder, name, label, seed, right, data):
+    em = [int(place < right) for place in range(SIZE)]
+    answers = Answers(em=em, f1=em, words=[1] * SIZE, start=[0] * SIZE, end=[3] * SIZE)
+    common = {"data": data, "device": "cpu", "precision": "fp32", "seconds": 1}
+    windows = 200 if label == "lone" else 100
+    Result(
+        row=label,
+        seed=seed,
+        model="hub/name",
+        model_hash=None,
+        sample_data=False,
+        stages={
+            "train": Trained(run=name, settings={}, windows=windows, tokens=9, log=[], **common)
+        },
+        score={},
+        splits={"val": Scored(questions="val-1", decoders={"exact": answers}, **common)},
+    ).write(records.result_path(folder, name))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    ids = [f"q{place}" for place in range(SIZE)]
+    lines = [{"id": i, "context": f"<i> {i}", "question": "<script>?", "answer": i} for i in ids]
+    (file := tmp_path / "data" / "val" / "a.jsonl").parent.mkdir(parents=True)
+    file.write_text("\n".join(map(json.dumps, lines)))
+    data = file_hashes(file.parent, "val")
+    Questions(
+        split="val",
+        data=data,
+        ids=ids,
+        domains=["big"] * 30 + ["small"] * 10,
+        passages=list(range(SIZE)),
+        gold_words=[1] * SIZE,
+    ).write(records.questions_path(tmp_path, "val-1"))
+    rows = []
+    for number, (label, counts) in enumerate(RIGHT.items()):
+        cells = [f"arm{number}-seed{seed}" for seed in range(3)]
+        baseline = "base" if number else None
+        rows.append(Row(label=label, arm=label, point={}, baseline=baseline, cells=cells))
+        for seed, right in enumerate(counts):
+            write_cell(tmp_path, cells[seed], label, seed, right, data)
+    Manifest(title="Title", rows=rows).write(records.manifest_path(tmp_path))
+    return tmp_path
+
+
+def test_tables_give_means_domains_verdicts_and_warnings(folder):
+    text = report.write_report(folder, folder)
+    assert "Decoder: exact. Starting model: hub/name. Data: val, 40 questions" in text
+    assert (
+        "| same | 0, 1, 2 | 25.00 ± 2.50 | 25.00 ± 2.50 | 33.33 ± 3.33 | 0.00 ± 0.00 "
+        "| 16.67 ± 1.67 | 0.00 (small) |"
+    ) in text
+    compared = [line.split(" | ") for line in text.splitlines() if " | base | " in line]
+    assert [(cells[3].split()[0], cells[4]) for cells in compared] == [
+        ("+50.00", "better"),
+        ("+0.00", "no detectable difference"),
+        ("-25.00", "worse (one seed)"),
+    ]
+    assert "Not finished: arm3-seed1, arm3-seed2." in text
+    assert "Unequal training: lone has 200 windows and base has 100." in text
+
+
+def test_the_page_stands_alone_and_lists_ids_without_the_data(folder):
+    report.write_report(folder, folder)
+    page = (folder / "report.html").read_text("utf-8")
+    assert page.count("src=") == page.count('src="data:image/png') > 0
+    assert "fixed 20 against base" in page
+    assert "lone broke 10 against base" in page
+    assert "<td>q29</td>" in page
+    assert "script" not in page
+
+
+def test_names_and_texts_are_escaped_in_every_format(folder):
+    assert r"\<b>a\|\_1 \& 5%" in report.write_report(folder, folder, folder / "data")
+    latex = (folder / "report.tex").read_text("utf-8")
+    assert r"\textless{}b\textgreater{}a\textbar{}\_1 \& 5\%" in latex
+    page = (folder / "report-with-texts.html").read_text("utf-8")
+    for tag in ("script", "b", "i"):
+        assert f"<{tag}>" not in page
+        assert f"&lt;{tag}&gt;" in page
+
+
+def test_texts_of_other_data_are_not_shown(folder, caplog):
+    with (folder / "data" / "val" / "a.jsonl").open("a") as file:
+        file.write("\n")
+    report.write_report(folder, folder, folder / "data")
+    assert "is not what was scored" in caplog.text
+    assert "script" not in (folder / "report-with-texts.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("text", "said"), [("{", "damaged"), ("[]", "damaged"), ('{"format_version": 2}', "upgrade")]
+)
+def test_an_unreadable_cell_is_named(folder, text, said):
+    records.result_path(folder, "arm0-seed0").write_text(text)
+    with pytest.raises(UserError, match=f"arm0-seed0.json: .*{said}"):
+        report.write_report(folder, folder)
+
+
+def test_a_folder_without_a_study_is_refused(tmp_path):
+    with pytest.raises(UserError, match="holds no study"):
+        report.write_report(tmp_path, tmp_path)
+
+
+def test_a_long_log_is_thinned_to_means():
+    lines = [{"step": n, "windows": 16 * n, "loss": n % 2} for n in range(1, 401)]
+    short = thinned([{"step": 0, "val_f1": 1.23456}, *lines])
+    assert short[-2:] == [{"step": 400, "windows": 6400, "loss": 0.5}, {"step": 0, "val_f1": 1.235}]
+    assert len(short) == 41
