@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: demo test bench setup wordnet
+
+# Meta-train DistilBERT on the built-in sample, and print scores before and after.
+demo: $(INSTALLED)
+	$(BIN)/metaqa meta --preset demo --data tasks/sample --out runs/demo --overwrite
+
+test: $(INSTALLED) wordnet
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -n 2 --dist worksteal
+
+# ARGS go to the benchmark, as in: make bench ARGS="--data datasets"
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+setup: $(INSTALLED) wordnet
+
+wordnet: $(INSTALLED)
+	scripts/wordnet.sh .venv/nltk_data
+
+$(INSTALLED): setup.cfg pyproject.toml $(wildcard requirements/*.txt)
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c requirements/constraints.txt -e '.[dev]'
+	CFLAGS=-O0 $(BIN)/pip install --quiet --no-deps -r requirements/learn2learn.txt
+	touch $@
