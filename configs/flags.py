@@ -1,7 +1,10 @@
 """A training command's flags, made from the fields of its Config."""
 
 import argparse
-from collections.abc import Sequence
+import io
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +38,7 @@ def parse(command: str, argv: Sequence[str]) -> Config:
     if base["resume"] and saved.is_file():
         presets.insert(0, str(saved))
     kind: Any = CONFIGS[command]
-    try:
+    with plain_errors():
         config: Config = tyro.cli(
             kind,
             prog=f"metaqa {command}",
@@ -45,9 +48,24 @@ def parse(command: str, argv: Sequence[str]) -> Config:
             default=resolve(command, given, presets),
             config=(tyro.conf.OmitArgPrefixes,),
         )
-    except ValidationError as error:
-        raise explained(error) from error
     return config
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Around tyro: a value out of range gets our one line, not a box of pydantic's report."""
+    said = io.StringIO()
+    try:
+        with redirect_stderr(said):
+            yield
+    except SystemExit as stop:
+        cause = stop.__context__
+        while cause and not isinstance(cause, ValidationError):
+            cause = cause.__context__
+        if cause:
+            raise explained(cause) from None
+        sys.stderr.write(said.getvalue())
+        raise
 
 
 def _numbered_folder(command: str, last: bool) -> Path:

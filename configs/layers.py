@@ -78,6 +78,7 @@ def explained(error: ValidationError) -> UserError:
     """pydantic's first complaint, in terms of flags."""
     first = error.errors()[0]
     keys = [str(part) for part in first["loc"] if any(part in _groups(c) for c in CONFIGS)]
+    keys = keys or [str(part) for part in first["loc"][:1]]  # a flag of another command
     if first["type"] == "value_error" or not keys:
         return UserError(first["msg"].removeprefix("Value error, "))
     return UserError(f"{flag(keys[-1])} {first['input']}: {first['msg'].lower()}")

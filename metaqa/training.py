@@ -68,7 +68,8 @@ class Loop:
                         self.selector.settle(*good)
                         raise DivergedError(
                             f"the loss was not finite by step {self.step}. The weights of step "
-                            f"{self.selector.best_step} are kept; lower --lr or use --precision fp32"
+                            f"{self.selector.best_step} are kept; "
+                            "lower --lr or use --precision fp32"
                         )
                     good, unproven = unproven, (self.step, self.model.weights())
                     bar.set_postfix(loss=f"{line['loss']:.3f}", refresh=False)

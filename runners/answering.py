@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import tyro
-from pydantic import ValidationError
 from pydantic.dataclasses import dataclass
 from tqdm import tqdm
 
-from configs.layers import explained
+from configs.flags import plain_errors
 from metaqa.examples import Example, Prediction
 from metaqa.settings import STRICT, Decoder, Precision, Size, Weight
 
@@ -39,12 +38,10 @@ class ReaderFlags:
 
 
 def parse(flags: type[T], command: str, argv: Sequence[str]) -> T:
-    try:
+    with plain_errors():
         return tyro.cli(
             flags, prog=f"metaqa {command}", args=argv, config=(tyro.conf.OmitArgPrefixes,)
         )
-    except ValidationError as error:
-        raise explained(error) from error
 
 
 def answer(

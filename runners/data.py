@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial, wraps
 from json import dumps
 from pathlib import Path
 from typing import Any, Literal
@@ -13,6 +14,7 @@ from rich.console import Console
 from rich.markup import escape
 from rich.table import Table
 
+from configs.flags import plain_errors
 from metaqa.errors import UserError, some
 from metaqa.examples import Example
 from metaqa.settings import WindowSettings
@@ -168,13 +170,20 @@ def main(argv: Sequence[str]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a user's id may not fit the console's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     commands: list[Callable[..., None]] = [check, convert, split, augment, download]
-    tyro.extras.subcommand_cli_from_dict(
-        {command.__name__: command for command in commands},
-        prog="metaqa data",
-        description=__doc__,
-        args=argv,
-        config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff),
-    )
+    with plain_errors():
+        chosen = tyro.extras.subcommand_cli_from_dict(
+            {command.__name__: _deferred(command) for command in commands},
+            prog="metaqa data",
+            description=__doc__,
+            args=argv,
+            config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff),
+        )
+    chosen()
+
+
+def _deferred(command: Callable[..., None]) -> Callable[..., Callable[[], None]]:
+    """Has the command's flags, but leaves running it until parsing is over."""
+    return wraps(command)(lambda *args, **kwargs: partial(command, *args, **kwargs))
 
 
 if __name__ == "__main__":

@@ -30,8 +30,7 @@ class Entry:
 
     def percent(self, metric: str) -> np.ndarray:
         """`em` or `f1`, [seeds, questions]."""
-        scores: np.ndarray = np.array([getattr(answers, metric) for answers in self.answers])
-        return 100.0 * scores
+        return np.asarray(100.0 * np.array([getattr(answers, metric) for answers in self.answers]))
 
     @property
     def words(self) -> list[int]:
