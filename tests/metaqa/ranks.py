@@ -1,0 +1,31 @@
+"""Run under torchrun: trains each case, and saves this rank's weights in the given folder."""
+
+import sys
+from pathlib import Path
+
+from safetensors.torch import save_file
+
+from metaqa.distributed import joined
+from tests.metaqa import toy
+
+PLAIN = {"dropout": 0, "optimiser": "sgd", "lr": 0.05, "outer_optimiser": "sgd", "outer_lr": 0.1}
+PLAIN |= {"batch_size": 5, "tasks_per_episode": 3, "length_penalty": 1}  # uneven shares
+CASES = {
+    "plain": PLAIN,
+    "idle": PLAIN | {"batch_size": 1, "tasks_per_episode": 1},
+    "adversarial": toy.EVERY_LOSS,
+}
+
+
+def trained(name, case, world=None):
+    learner = toy.algorithm(name, world=world, **CASES[case])
+    weights, adversary = toy.train(learner, 3), learner.objective.adversary
+    return weights | (adversary.discriminator.state_dict() if adversary else {})
+
+
+if __name__ == "__main__":
+    with joined(toy.CPU.device) as world:
+        for name in toy.ALGORITHMS:
+            for case in CASES:
+                path = Path(sys.argv[1], f"{name}-{case}-{world.rank}")
+                save_file(trained(name, case, world), path)
