@@ -37,3 +37,10 @@ def real_data() -> Path:
     if not (folder := os.environ.get("METAQA_TEST_DATA")):
         pytest.skip("METAQA_TEST_DATA does not name a folder of real data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_outside_folders(tmp_path_factory: pytest.TempPathFactory) -> None:
+    """Tests neither read the developer's data nor fill their cache."""
+    os.environ.pop("METAQA_DATA", None)
+    os.environ["METAQA_CACHE"] = str(tmp_path_factory.mktemp("cache"))
