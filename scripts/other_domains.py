@@ -41,10 +41,15 @@ def main() -> None:
     args = parser.parse_args()
     domains = {
         name: [[edit(e) for e in part] for part in split_by_passage(load(path), 0.4, 0)]
-        for name, path, edit in (("covid", args.covid_qa, cropped), ("sentence", args.xquad, widened))
+        for name, path, edit in (
+            ("covid", args.covid_qa, cropped),
+            ("sentence", args.xquad, widened),
+        )
     }
     for name in ("newsqa", "nat_questions"):
-        domains[name] = [load(args.robustqa / f"indomain_{part}" / name) for part in ("train", "val")]
+        domains[name] = [
+            load(args.robustqa / f"indomain_{part}" / name) for part in ("train", "val")
+        ]
     for name, (train, val) in domains.items():
         for part, examples in (("train", train), ("val", val)):
             named = [replace(e, domain=name) for e in examples if e.trainable]

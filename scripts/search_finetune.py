@@ -79,7 +79,11 @@ def main() -> None:
         "oodomain": {"train": args.data / "oodomain_train", "val": args.data / "oodomain_val"}
     }
     for path in sorted(args.others.iterdir()):
-        targets[path.name] = {"train": path / "train.jsonl", "val": path / "val.jsonl", "shots": 128}
+        targets[path.name] = {
+            "train": path / "train.jsonl",
+            "val": path / "val.jsonl",
+            "shots": 128,
+        }
     hardware, member = Hardware.choose(), Pretrained.load(args.model)
     member.model.to(hardware.device)
     for seed, change, target in list(product(SEEDS, CHANGES, targets))[args.shard :: args.shards]:

@@ -23,7 +23,11 @@ def test_epochs_replace_a_presets_steps():
 
 def test_the_defaults_are_the_projects_methods():
     meta, multitask = (flatten(resolve(command, {})) for command in ("meta", "multitask"))
-    assert (meta["algorithm"], meta["adversary"], meta["sampling_exponent"]) == ("reptile", "cls", 1)
+    assert (meta["algorithm"], meta["adversary"], meta["sampling_exponent"]) == (
+        "reptile",
+        "cls",
+        1,
+    )
     assert (multitask["length_penalty"], multitask["augment"]) == (1, "synonym")
     assert meta["train_splits"] == multitask["train_splits"] == ("indomain_train", "oodomain_train")
 
@@ -60,7 +64,11 @@ def test_a_wrong_flag_gets_one_line(flags, said, capsys):
 
 @pytest.mark.parametrize(
     ("text", "said"),
-    [("epsiodes = 2", "did you mean episodes"), ("lr = ", "not TOML"), ("lr = 'high'", "--lr high")],
+    [
+        ("epsiodes = 2", "did you mean episodes"),
+        ("lr = ", "not TOML"),
+        ("lr = 'high'", "--lr high"),
+    ],
 )
 def test_a_wrong_preset_is_explained(text, said, tmp_path):
     (preset := tmp_path / "mine.toml").write_text(text)

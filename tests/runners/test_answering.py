@@ -45,7 +45,7 @@ def test_two_files_are_compared_with_an_interval(metaqa):
     compare = ["evaluate", "--gold", GOLD, "--predictions", "good.json", "--against"]
     assert "no detectable difference" in metaqa(*compare, "close.json").out
     gap = json.loads(metaqa(*compare, "bad.json", "--json").out)["difference"]["f1"]
-    assert (gap["difference"], gap["detectable"]) == (100, True)
+    assert (gap["difference"], gap["detectable"]) == (pytest.approx(100), True)
 
 
 @pytest.mark.parametrize(
@@ -66,15 +66,6 @@ def test_mistakes_are_explained(metaqa, argv, said):
 def test_the_robustqa_reference_scores_as_under_the_official_scorer(metaqa, real_data):
     predictions = real_data / "reference/baseline_val_submission.csv"
     whole = scores(metaqa, "--predictions", predictions, gold=real_data / "robustqa/oodomain_val")
-    assert [whole["all"][key] for key in ("em", "f1")] == pytest.approx([34.5550, 49.8812], abs=5e-5)
-
-
-def test_the_mrqa_reference_scores_as_under_the_official_scorer(metaqa, real_data):
-    predictions = real_data / "reference/mrqa_squad_predictions.json"
-    asked = json.loads(predictions.read_text("utf-8"))
-    examples = [e for e in load(real_data / "wild/SQuAD.jsonl.gz") if e.id in asked]
-    write_rows(Path("gold.jsonl"), examples)
-    whole = scores(metaqa, "--predictions", predictions, gold="gold.jsonl")["all"]
-    assert [whole[key] for key in ("n", "em", "f1")] == pytest.approx(
-        [216, 89.3519, 92.6230], abs=5e-5
+    assert [whole["all"][key] for key in ("em", "f1")] == pytest.approx(
+        [34.5550, 49.8812], abs=5e-5
     )

@@ -46,7 +46,9 @@ def test_a_run_folder_holds_what_the_manual_says(metaqa, tiny_model):
     assert plain(input_ids=torch.tensor([[2, 7, 3]])).start_logits.shape == (1, 3)
     assert Reader.load(run).answer(question="Who?", context="red").text == "red"
     metaqa("meta", "--preset", run / "config.toml", "--device", "cpu")
-    assert read_log(Path("runs/meta-2"))[-2]["loss"] == pytest.approx(read_log(run)[-2]["loss"], 0.1)
+    assert read_log(Path("runs/meta-2"))[-2]["loss"] == pytest.approx(
+        read_log(run)[-2]["loss"], 0.1
+    )
 
 
 def test_every_preset_names_a_command():
