@@ -15,6 +15,7 @@ from metaqa.files import write_json
 from metaqa.hardware import Hardware
 from metaqa.pretrained import locate
 from metaqa.settings import Precision
+from runners.cli import guarded
 from tasks.loading import load
 
 # Multiples or divisors of an episode's 9 steps, so that Reptile weighs all batches alike.
@@ -81,7 +82,4 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except UserError as error:
-        sys.exit(f"error: {error}")
+    sys.exit(guarded(main))  # which turns huge pages on, for every contender alike
