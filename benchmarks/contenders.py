@@ -18,6 +18,18 @@ class Target(NamedTuple):
     least: float | None = None
 
 
+def races(hardware: Hardware) -> list[dict[str, Contender]]:
+    """Groups that run one after the other, as all at once would not fit in a CPU's memory."""
+    table = training(hardware)
+    if hardware.device.type == "cuda":
+        return [table, prediction(hardware)]
+    by_precision = [
+        {name: entry for name, entry in table.items() if entry.hardware == each}
+        for each in _precisions(hardware)
+    ]
+    return [*by_precision, prediction(hardware)]
+
+
 def training(hardware: Hardware) -> dict[str, Contender]:
     table = {"papers": Contender(peers.papers_training, Hardware(hardware.device))}
     for each in _precisions(hardware):

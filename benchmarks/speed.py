@@ -45,8 +45,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 def main(argv: Sequence[str] | None = None) -> None:
     args = parse(argv)
     hardware = Hardware.choose(args.device, args.precision)
-    groups = [contenders.training(hardware), contenders.prediction(hardware)]
-    everyone = groups[0] | groups[1]
+    groups = contenders.races(hardware)
+    everyone = {name: entry for group in groups for name, entry in group.items()}
     for asked in [*args.only, args.profile or ""]:
         if not any(name.startswith(asked) for name in everyone):
             raise UserError(f"no contender is called {asked}; there are {', '.join(everyone)}")
@@ -64,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
     results: dict[str, Result] = {}
     wanted = tuple(args.only or [""])
-    for group in groups:  # one after the other, to hold fewer models in memory
+    for group in groups:
         if chosen := {name: entry for name, entry in group.items() if name.startswith(wanted)}:
             results |= race(chosen, work)
     lengths = [window.length for lap in work.laps[1:] for batch in lap.batches for window in batch]

@@ -53,7 +53,7 @@ def main() -> None:
     for name, (train, val) in domains.items():
         for part, examples in (("train", train), ("val", val)):
             named = [replace(e, domain=name) for e in examples if e.trainable]
-            drawn = draw_shots(named, min(len(named), 600 if part == "train" else 400), 0)
+            drawn = draw_shots(named, min(len(named), 600 if part == "train" else 200), 0)
             write_rows(args.out / name / f"{part}.jsonl", drawn)
 
 

@@ -17,11 +17,12 @@ from metaqa.distributed import World
 from metaqa.hardware import Hardware
 from metaqa.metrics import score
 from metaqa.pretrained import Pretrained
+from metaqa.selection import Weights
 from runners import assembly
 from runners.corpus import Corpus, read_corpus
 from runners.validation import Answerer, texts
 
-BLENDS, PRIOR_WEIGHTS, SEEDS = (0.4, 0.6, 0.8, 1.0), (0.0, 0.5, 1.0), (100, 101, 102)
+PRIOR_WEIGHTS = (0.0, 0.5, 1.0)
 CENTRE = {"lr": 5e-5, "epochs": 2, "length_penalty": 1.0, "empty_windows": 2, "augment": "none"}
 CHANGES: dict[str, dict[str, Any]] = {
     "centre": {},
@@ -30,7 +31,6 @@ CHANGES: dict[str, dict[str, Any]] = {
     "4 epochs": {"epochs": 4},
     "no penalty": {"length_penalty": 0.0},
     "no empty windows": {"empty_windows": 0},
-    "replay": {"replay": "indomain_train/squad"},
 }
 
 
@@ -52,46 +52,50 @@ def f1(answerer: Answerer, member: Pretrained, hardware: Hardware) -> dict[str, 
     return {name: round(each["f1"], 2) for name, each in named.items()}
 
 
-def run(settings: dict[str, Any], member: Pretrained, hardware: Hardware) -> dict[str, Any]:
-    config = resolve("finetune", settings)
-    corpus, start = read_corpus(config), member.model.weights()
-    answerer = Answerer(corpus.scored["val"], member, "exact")
-    scores = {"start": f1(answerer, member, hardware)}
-    tuned = trained(config, corpus, member, hardware)
-    end = tuned.model.weights()
-    for blend, weight in product(BLENDS, PRIOR_WEIGHTS):
-        tuned.model.load_state_dict({k: start[k].lerp(end[k], blend) for k in start})
+def blended(
+    tuned: Pretrained, start: Weights, blends: list[float], answerer: Answerer, hardware: Hardware
+) -> dict[str, dict[str, float]]:
+    scores, end = {}, tuned.model.weights()
+    for blend, weight in product(blends, PRIOR_WEIGHTS):
+        tuned.model.load_state_dict({name: start[name].lerp(end[name], blend) for name in start})
         tuned.settings = replace(tuned.settings, length_prior_weight=weight)
         scores[f"blend {blend} prior {weight}"] = f1(answerer, tuned, hardware)
-    member.model.load_state_dict(start)
     return scores
 
 
-def main() -> None:
+def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model")
-    parser.add_argument("data", type=Path, help="a folder in the RobustQA layout")
-    parser.add_argument("others", type=Path, help="what other_domains.py wrote")
-    parser.add_argument("--shard", type=int, default=0)
-    parser.add_argument("--shards", type=int, default=1)
-    args = parser.parse_args()
-    targets: dict[str, dict[str, Any]] = {
-        "oodomain": {"train": args.data / "oodomain_train", "val": args.data / "oodomain_val"}
-    }
-    for path in sorted(args.others.iterdir()):
-        targets[path.name] = {
-            "train": path / "train.jsonl",
-            "val": path / "val.jsonl",
-            "shots": 128,
-        }
+    add = parser.add_argument
+    add("data", type=Path, help="a folder in the RobustQA layout")
+    add("others", type=Path, help="what other_domains.py wrote")
+    add("--model", default="distilbert/distilbert-base-uncased-distilled-squad")
+    add("--targets", nargs="+", default=["oodomain"], help="oodomain, or folders of OTHERS")
+    add("--changes", nargs="+", choices=CHANGES, default=["centre"])
+    add("--blends", nargs="+", type=float, default=[0.5, 0.75])
+    add("--seeds", nargs="+", type=int, default=[100])
+    return parser.parse_args()
+
+
+def main() -> None:
+    args = parse()
     hardware, member = Hardware.choose(), Pretrained.load(args.model)
-    member.model.to(hardware.device)
-    for seed, change, target in list(product(SEEDS, CHANGES, targets))[args.shard :: args.shards]:
-        settings = CENTRE | CHANGES[change] | targets[target] | {"seed": seed}
-        if "replay" in settings:
-            settings["replay"] = args.data / settings["replay"]
-        line = {"change": change, "target": target, "seed": seed}
-        print(json.dumps(line | {"f1": run(settings, member, hardware)}), flush=True)
+    start = member.model.to(hardware.device).weights()
+    before = {}
+    for seed, change, target in product(args.seeds, args.changes, args.targets):
+        data = {"data": args.data, "val": "oodomain_val"}
+        if target != "oodomain":
+            data |= {part: args.others / target / f"{part}.jsonl" for part in ("train", "val")}
+            data["shots"] = 128
+        config = resolve("finetune", CENTRE | CHANGES[change] | data | {"seed": seed})
+        corpus = read_corpus(config)
+        answerer = Answerer(corpus.scored["val"], member, "exact")
+        member.model.load_state_dict(start)
+        if target not in before:
+            before[target] = f1(answerer, member, hardware)
+        tuned = trained(config, corpus, member, hardware)
+        scores = {"start": before[target]} | blended(tuned, start, args.blends, answerer, hardware)
+        line = {"change": change, "target": target, "seed": seed, "f1": scores}
+        print(json.dumps(line), flush=True)
 
 
 if __name__ == "__main__":
