@@ -75,7 +75,7 @@ class Reader:
             member.model.to(hardware.device)
             if int8:
                 quantise(member.model)
-        # int8 scales activations by the whole batch's range, so there each window goes alone.
+        # int8 picks its exact features from the whole batch, so there each window goes alone.
         return cls(members, hardware, decoder=decoder, batch_size=1 if int8 else batch_size)
 
     def answer(self, question: str, context: str, runners_up: int = 3) -> Prediction:
