@@ -26,11 +26,8 @@ PRIOR_WEIGHTS = (0.0, 0.5, 1.0)
 CENTRE = {"lr": 5e-5, "epochs": 2, "length_penalty": 1.0, "empty_windows": 2, "augment": "none"}
 CHANGES: dict[str, dict[str, Any]] = {
     "centre": {},
-    "lr 3e-5": {"lr": 3e-5},
-    "lr 1e-4": {"lr": 1e-4},
-    "4 epochs": {"epochs": 4},
-    "no penalty": {"length_penalty": 0.0},
     "no empty windows": {"empty_windows": 0},
+    "gentler": {"lr": 3e-5, "empty_windows": 8},
 }
 
 

@@ -41,7 +41,7 @@ def decode(data: bytes, encoding: str) -> str:
     except (LookupError, UnicodeError) as error:
         raise UserError(f"cannot use --encoding {encoding} ({error}); {cure}") from error
     if "\0" in text[:100]:
-        raise UserError(f"not {encoding} text; {cure}")
+        raise UserError(f"holds NUL characters, so is not {encoding} text; {cure}")
     start = 0
     while len(text) - start > MAX_LINE_CHARS:
         end = text.rfind("\n", start, start + MAX_LINE_CHARS + 1)
