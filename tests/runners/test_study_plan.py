@@ -110,6 +110,13 @@ def test_the_published_tables_are_planned(planned, name, rows, trained):
     assert len({run for cell in cells.values() for run in runs(cell)}) == 3 * trained
 
 
+@pytest.mark.parametrize(
+    ("name", "cells"), [("aids", 15), ("reptile", 21), ("reptile-tuning", 24), ("first-stage", 12)]
+)
+def test_our_own_studies_are_planned(planned, name, cells):
+    assert len(planned((ROOT / "studies" / f"{name}.toml").read_text("utf-8"))[1]) == cells
+
+
 def test_help_and_the_report_need_no_torch():
     code = "import sys, runners.study, runners.studies.report; print('torch' in sys.modules)"
     output = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)
