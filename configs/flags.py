@@ -62,7 +62,7 @@ def plain_errors() -> Iterator[None]:
         cause = stop.__context__
         while cause and not isinstance(cause, ValidationError):
             cause = cause.__context__
-        if cause:
+        if isinstance(cause, ValidationError):
             raise explained(cause) from None
         sys.stderr.write(said.getvalue())
         raise
