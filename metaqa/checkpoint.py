@@ -37,6 +37,8 @@ def save(state: dict[str, Any], path: Path) -> None:
             f"{path}: could not be saved ({error}). Any earlier checkpoint is whole; "
             "make room and pass --resume"
         ) from error
+    finally:
+        tensors.clear()  # `encode` refers to itself, so the copies would wait for a rare full GC
 
 
 def load(path: Path) -> dict[str, Any]:

@@ -1,0 +1,22 @@
+import gc
+import weakref
+
+import torch
+
+from metaqa import checkpoint
+
+
+def test_saving_keeps_no_copy_of_the_state(tmp_path, monkeypatch):
+    copies, save_file = [], checkpoint.save_file
+
+    def watched(tensors, *rest):
+        copies.extend(map(weakref.ref, tensors.values()))
+        save_file(tensors, *rest)
+
+    monkeypatch.setattr(checkpoint, "save_file", watched)
+    gc.disable()
+    try:
+        checkpoint.save({"weights": [torch.ones(3)]}, tmp_path / "saved")
+        assert [copy() for copy in copies] == [None]
+    finally:
+        gc.enable()
