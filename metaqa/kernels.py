@@ -1,6 +1,7 @@
 """Attention over packed windows, and dropout whose masks are cheap on the CPU."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from transformers import AttentionInterface
 from metaqa.batching import Batch
 
 PACKED_ATTENTION = "metaqa_packed"
+Layer = TypeVar("Layer", bound=nn.Module)
 
 
 def dropout(values: Tensor, p: float) -> Tensor:
@@ -34,11 +36,16 @@ class Dropout(nn.Dropout):
         return dropout(input, self.p) if self.training else input
 
 
-def use_fast_dropout(model: nn.Module) -> None:
-    for parent in model.modules():
+def replace_layers(model: nn.Module, kind: type[Layer], make: Callable[[Layer], nn.Module]) -> None:
+    """Swap, in place, each layer of exactly this class."""
+    for parent in list(model.modules()):
         for name, child in parent.named_children():
-            if type(child) is nn.Dropout:
-                setattr(parent, name, Dropout(child.p).train(child.training))
+            if type(child) is kind:
+                setattr(parent, name, make(child))
+
+
+def use_fast_dropout(model: nn.Module) -> None:
+    replace_layers(model, nn.Dropout, lambda layer: Dropout(layer.p).train(layer.training))
 
 
 def packed_attention(

@@ -5,6 +5,7 @@ import warnings
 import torch
 from torch import Tensor, nn
 
+from metaqa.kernels import replace_layers
 from metaqa.model import SpanModel
 
 _EXACT_FEATURES = 8
@@ -43,7 +44,4 @@ class Int8Linear(nn.Module):
 
 def quantise(model: SpanModel) -> None:
     """Give the encoder's linear layers int8 weights, in place. The model can no longer train."""
-    for parent in list(model.qa.base_model.modules()):
-        for name, child in parent.named_children():
-            if type(child) is nn.Linear:
-                setattr(parent, name, Int8Linear(child))
+    replace_layers(model.qa.base_model, nn.Linear, Int8Linear)

@@ -12,8 +12,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from metaqa.examples import Answer, Example
+from runners.corpus import at_most
 from tasks.loading import load
-from tasks.splits import draw_shots, split_by_passage
+from tasks.splits import split_by_passage
 from tasks.writing import write_rows
 
 MARGIN = 2000  # characters kept around a COVID-QA answer
@@ -53,7 +54,7 @@ def main() -> None:
     for name, (train, val) in domains.items():
         for part, examples in (("train", train), ("val", val)):
             named = [replace(e, domain=name) for e in examples if e.trainable]
-            drawn = draw_shots(named, min(len(named), 600 if part == "train" else 200), 0)
+            drawn = at_most(named, 600 if part == "train" else 200)
             write_rows(args.out / name / f"{part}.jsonl", drawn)
 
 
