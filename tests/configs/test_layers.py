@@ -4,9 +4,11 @@ import pytest
 
 from configs import flatten, resolve
 from configs.flags import parse
-from configs.layers import to_toml
+from configs.layers import preset_names, to_toml
 from configs.schema import CONFIGS
 from metaqa.errors import UserError
+
+OUR_PRESETS = {"smoke", "demo"}
 
 
 def test_flags_outrank_presets_which_outrank_defaults(tmp_path):
@@ -30,6 +32,13 @@ def test_the_defaults_are_the_projects_methods():
     )
     assert (multitask["length_penalty"], multitask["augment"]) == (1, "synonym")
     assert meta["train_splits"] == multitask["train_splits"] == ("indomain_train", "oodomain_train")
+
+
+@pytest.mark.parametrize("name", sorted(set(preset_names()) - OUR_PRESETS))
+def test_published_presets_keep_the_papers_optimiser_whatever_the_defaults(name):
+    command = "meta" if "meta" in name else "finetune" if "fewshot" in name else "multitask"
+    found = resolve(command, {}, name).optimiser
+    assert (found.batch_size, found.lr, found.schedule, found.warmup) == (16, 3e-5, "constant", 0)
 
 
 @pytest.mark.parametrize("command", CONFIGS)
