@@ -29,6 +29,7 @@ def run(
     arms: tuple[str, ...] = (),
     splits: tuple[str, ...] = (),
     redo: bool = False,
+    seeds: tuple[int, ...] = (),
 ) -> None:
     """Train and score the cells that are not finished.
 
@@ -45,6 +46,7 @@ def run(
         arms: Run only these arms.
         splits: Score these splits too. Finished cells are not trained again.
         redo: Replace cells whose settings or data have changed, or whose model is needed and gone.
+        seeds: Run only these of the study's seeds.
     """
     if not 0 <= shard < shards:
         raise UserError(f"--shard {shard} --shards {shards}: pass a shard from 0 to shards - 1")
@@ -56,6 +58,10 @@ def run(
     places = Places(data, out or Path("results", file.stem), work or Path("runs", file.stem))
     rows, cells = plan(study, file, data, splits)
     wanted = [cell for cell in cells if not arms or cell.row.arm in arms]
+    planned = sorted({cell.seed for cell in wanted})
+    if absent := [seed for seed in seeds if seed not in planned]:
+        raise UserError(f"--seeds {absent[0]}: these arms have {', '.join(map(str, planned))}")
+    wanted = [cell for cell in wanted if not seeds or cell.seed in seeds]
     chosen = dict(list(enumerate(wanted))[shard::shards])
     for cell in chosen.values():
         for split in cell.score.splits:

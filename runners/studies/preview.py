@@ -67,4 +67,4 @@ def _speed(model: str, finished: Sequence[Result]) -> tuple[float, str]:
     stages = [s for result in finished if result.model == model for s in result.stages.values()]
     if seconds := sum(stage.seconds for stage in stages):
         return sum(stage.tokens for stage in stages) / seconds, "as in the finished cells"
-    return _TWO_CORES, "a guess for two CPU cores; pass --tokens-per-second"
+    return _TWO_CORES, "a guess from DistilBERT on two CPU cores; pass --tokens-per-second"

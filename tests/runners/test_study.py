@@ -207,6 +207,13 @@ def test_a_shard_waits_for_a_stage_that_another_is_training(fresh, original, tra
     assert (finished_cells(fresh), trained) == (["prior-shots-0"], [])
 
 
+def test_seeds_picks_some_cells_and_the_study_still_lists_the_rest(fresh):
+    edit(fresh / "study.toml", "precision =", "seeds = [5, 0]\nprecision =")
+    assert run(fresh, "--arms", "plain", "--seeds", "0") == 0
+    assert finished_cells(fresh) == ["plain-shots-0", "plain-shots-2"]
+    assert "plain-shots-0-seed5" in (fresh / "out" / "study.json").read_text("utf-8")
+
+
 def test_a_dry_run_counts_windows_and_writes_nothing(fresh, capsys):
     assert run(fresh, "--dry-run") == 0
     printed = capsys.readouterr().out
@@ -221,6 +228,7 @@ def test_a_dry_run_counts_windows_and_writes_nothing(fresh, capsys):
     [
         (["--shard", "2", "--shards", "2"], "from 0 to"),
         (["--arms", "plane"], "has plain, prior, untuned"),
+        (["--seeds", "0", "7"], "--seeds 7: these arms have 0"),
         (["--splits", "oodomain_test"], "no such split"),
     ],
 )
