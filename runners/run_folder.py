@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
@@ -39,6 +40,12 @@ class RunFolder:
             raise UserError("a run needs a folder; set `out`")
         self.config, self.path = config, Path(config.run.out).expanduser()
         self._board: SummaryWriter | None = None
+        self._began = time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        """The run's time so far, with that before the checkpoint that it resumed from."""
+        return time.monotonic() - self._began
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -80,6 +87,8 @@ class RunFolder:
             packages = {"metaqa": __version__} | {name: version(name) for name in _PACKAGES}
             record = {"format_version": FORMAT_VERSION, **facts, "packages": packages}
             write_json(self.path / RECORD, record)
+        else:
+            self._began -= state.get("seconds", 0)  # older checkpoints hold none
         with (self.path / METRICS).open("a") as file:
             file.truncate(state["logged_bytes"] if state else 0)
         self._delete("tensorboard")
@@ -96,7 +105,8 @@ class RunFolder:
     def save_checkpoint(self, state: dict[str, Any]) -> None:
         with (self.path / METRICS).open("ab") as file:
             os.fsync(file.fileno())
-            checkpoint.save(state | {"logged_bytes": file.tell()}, self.path / CHECKPOINT)
+            progress = {"logged_bytes": file.tell(), "seconds": self.seconds}
+            checkpoint.save(state | progress, self.path / CHECKPOINT)
 
     def _check_claim(self) -> None:
         run, saved = self.config.run, self.path / SAVED_CONFIG

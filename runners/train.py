@@ -1,7 +1,6 @@
 """A training run from start to end. `meta`, `multitask` and `finetune` all come here."""
 
 import logging
-import time
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
@@ -57,7 +56,7 @@ def planned_windows(config: Config) -> tuple[int, int]:
 def _run(
     folder: RunFolder, corpus: Corpus, hashes: dict[str, str], hardware: Hardware, world: World
 ) -> dict[str, Any]:
-    config, began = folder.config, time.monotonic()
+    config = folder.config
     torch.manual_seed(config.run.seed)  # the same new head and discriminator on every rank
     start = Pretrained.load(config.run.model, for_training=True)
     start.model.to(hardware.device)
@@ -112,7 +111,7 @@ def _run(
         "trained_on": trained_on,
         "kept": {"step": selector.best_step, "val_f1": selector.best_f1},
         "scores": scores,
-        "seconds": round(time.monotonic() - began, 1),  # since the last resume
+        "seconds": round(folder.seconds, 1),
     }
     write_json(folder.path / RESULTS, results)  # last, because it marks the run as finished
     return results

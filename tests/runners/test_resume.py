@@ -42,6 +42,14 @@ def test_a_run_killed_and_stopped_ends_as_the_unbroken_one(smoke, tiny_model):
     assert outcome("run") == outcome("unbroken")
 
 
+def test_a_resumed_runs_time_includes_that_before_the_stop(smoke):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(RunFolder, "seconds", 10_000.0)
+        smoke("multitask")
+    Path("run/results.json").unlink()
+    assert smoke("multitask", "--resume")["seconds"] >= 10_000
+
+
 @pytest.mark.parametrize("moment", ["log", "save_checkpoint", "results"])
 def test_a_run_cut_before_its_first_or_after_its_last_checkpoint_goes_on(smoke, moment):
     def die(*_):
