@@ -7,15 +7,16 @@ from configs.flags import parse
 from configs.layers import preset_names, to_toml
 from configs.schema import CONFIGS
 from metaqa.errors import UserError
+from runners.assembly import windows_a_step
 
-OUR_PRESETS = {"smoke", "demo"}
+OUR_PRESETS = {"smoke", "demo", "untuned"}
 
 
 def test_flags_outrank_presets_which_outrank_defaults(tmp_path):
     (preset := tmp_path / "mine.toml").write_text("lr = 0.5\nseed = 3\nepisodes = 7")
     config = parse("meta", ["--preset", "smoke", "--preset", str(preset), "--seed", "4"])
     assert (config.optimiser.batch_size, config.optimiser.lr) == (4, 0.5)
-    assert (config.meta.episodes, config.run.seed, config.meta.outer_momentum) == (7, 4, 0.9)
+    assert (config.meta.episodes, config.run.seed, config.meta.outer_momentum) == (7, 4, 0.6)
 
 
 def test_epochs_replace_a_presets_steps():
@@ -32,6 +33,11 @@ def test_the_defaults_are_the_projects_methods():
     )
     assert (multitask["length_penalty"], multitask["augment"]) == (1, "synonym")
     assert meta["train_splits"] == multitask["train_splits"] == ("indomain_train", "oodomain_train")
+
+
+def test_an_episode_has_the_windows_of_nine_steps():
+    meta, multitask = (windows_a_step(resolve(command, {})) for command in ("meta", "multitask"))
+    assert meta == 9 * multitask
 
 
 @pytest.mark.parametrize("name", sorted(set(preset_names()) - OUR_PRESETS))

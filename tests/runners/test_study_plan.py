@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from metaqa.errors import UserError
 from runners.data_layout import SAMPLE
 from runners.studies.cells import plan
 from runners.studies.design import read_study
+from runners.studies.records import Result
 
 ROOT = Path(__file__).parents[2]
 HEAD = 'model = "hub/name"\nbaseline = "a"\n'
@@ -111,10 +113,21 @@ def test_the_published_tables_are_planned(planned, name, rows, trained):
 
 
 @pytest.mark.parametrize(
-    ("name", "cells"), [("aids", 15), ("reptile", 21), ("reptile-tuning", 24), ("first-stage", 12)]
+    ("name", "cells"), [("aids", 15), ("reptile", 21), ("reptile-tuning", 8), ("first-stage", 6)]
 )
 def test_our_own_studies_are_planned(planned, name, cells):
     assert len(planned((ROOT / "studies" / f"{name}.toml").read_text("utf-8"))[1]) == cells
+
+
+@pytest.mark.parametrize("saved", sorted(ROOT.glob("results/*/cells")), ids=lambda p: p.parent.name)
+def test_published_cells_are_what_their_study_file_would_run_today(planned, saved):
+    _, cells = planned((ROOT / "studies" / f"{saved.parent.name}.toml").read_text("utf-8"))
+    for path in saved.glob("*.json"):
+        result, cell = Result.read(path), cells[path.stem]
+        assert (cell.model, list(cell.stages)) == (result.model, list(result.stages))
+        for name, trained in result.stages.items():
+            stage = replace(cell.stages[name], data=trained.data)  # the real data is not here
+            assert stage.changes_since(trained) == [], path.stem
 
 
 def test_help_and_the_report_need_no_torch():
