@@ -54,7 +54,9 @@ def _differences(board: Board) -> Figure | None:
     for place, f1 in enumerate(c.f1 for c in found):
         colour = "C0" if f1.detectable else "grey"
         axes.errorbar(f1.difference, place, xerr=f1.high - f1.difference, fmt="o", color=colour)
-    baselines = {c.baseline.row.arm for c in found}
+    baselines = {c.baseline.row.label for c in found}
+    if len(baselines) > 1:
+        baselines = {c.baseline.row.arm for c in found}
     against = baselines.pop() if len(baselines) == 1 else "each arm's baseline"
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set_yticks(range(len(found)), [c.arm.row.label for c in found], parse_math=False)

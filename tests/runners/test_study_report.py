@@ -5,7 +5,8 @@ import json
 import pytest
 
 from metaqa.errors import UserError
-from runners.studies import records, report
+from runners.studies import figures, records, report
+from runners.studies.findings import read_findings
 from runners.studies.inputs import file_hashes
 from runners.studies.records import Answers, Manifest, Questions, Result, Row, Scored, Trained
 from runners.studies.workshop import thinned
@@ -76,6 +77,14 @@ def test_tables_give_means_domains_verdicts_and_warnings(folder):
     ]
     assert "Not finished: arm3-seed1, arm3-seed2." in text
     assert "Unequal training: lone has 200 windows and base has 100." in text
+
+
+def test_the_plot_of_differences_names_the_baselines_row_and_not_just_its_arm(folder):
+    manifest = Manifest.read(records.manifest_path(folder))
+    manifest.rows[0].arm = "arm-of-many-rows"
+    manifest.write(records.manifest_path(folder))
+    _, _, figure = next(figures.board_figures(read_findings(folder).boards[0]))
+    assert figure.axes[0].get_xlabel() == "F1 less that of base (95% interval)"
 
 
 def test_the_page_stands_alone_and_lists_ids_without_the_data(folder):
