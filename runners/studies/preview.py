@@ -1,7 +1,9 @@
 """A dry run: the cells, their state, their training and its time."""
 
+import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from statistics import fmean
 
 from rich import box
@@ -20,6 +22,26 @@ from runners.train import planned_windows
 _TWO_CORES = 450  # DistilBERT's training tokens a second
 
 
+@contextmanager
+def _each_message_once() -> Iterator[None]:
+    """Every planned run reads its files again, and would repeat what was found in them."""
+    said: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        new = record.getMessage() not in said
+        said.add(record.getMessage())
+        return new
+
+    for handler in (handlers := list(logging.getLogger("runners").handlers)):
+        handler.addFilter(is_new)
+    try:
+        yield
+    finally:
+        for handler in handlers:
+            handler.removeFilter(is_new)
+
+
+@_each_message_once()
 def preview(
     rows: Sequence[Row], cells: dict[int, Cell], places: Places, speed: float | None
 ) -> None:

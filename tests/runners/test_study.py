@@ -223,6 +223,15 @@ def test_a_dry_run_counts_windows_and_writes_nothing(fresh, capsys):
     assert sorted(path.name for path in fresh.iterdir()) == ["data", "study.toml"]
 
 
+def test_a_dry_run_speaks_of_each_file_once(fresh, capsys):
+    study = fresh / "study.toml"
+    study.write_text(study.read_text() + "\n[arms.longer]\ntrain.steps = 5\n")
+    assert run(fresh, "--dry-run") == 0
+    said = capsys.readouterr().err.splitlines()
+    assert any("repaired" in line for line in said)
+    assert len(said) == len(set(said))
+
+
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
