@@ -9,7 +9,7 @@ from configs.schema import CONFIGS
 from metaqa.errors import UserError
 from runners.assembly import windows_a_step
 
-OUR_PRESETS = {"smoke", "demo", "untuned"}
+OUR_PRESETS = {"smoke", "demo", "untuned", "best"}
 
 
 def test_flags_outrank_presets_which_outrank_defaults(tmp_path):
