@@ -57,10 +57,12 @@ def _differences(board: Board) -> Figure | None:
     baselines = {c.baseline.row.label for c in found}
     if len(baselines) > 1:
         baselines = {c.baseline.row.arm for c in found}
-    against = baselines.pop() if len(baselines) == 1 else "each arm's baseline"
+    against, *others = baselines
+    names = [c.arm.row.label + (f" vs {c.baseline.row.arm}" if others else "") for c in found]
     axes.axvline(0, color="black", linewidth=0.8)
-    axes.set_yticks(range(len(found)), [c.arm.row.label for c in found], parse_math=False)
+    axes.set_yticks(range(len(found)), names, parse_math=False)
     axes.set_ylim(len(found) - 0.5, -0.5)
+    against = "each arm's baseline" if others else against
     axes.set_xlabel(f"F1 less that of {against} (95% interval)", parse_math=False)
     return figure
 

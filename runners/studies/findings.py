@@ -142,4 +142,19 @@ def _notes(folder: Path, manifest: Manifest, results: dict[str, list[Result]]) -
     if any(result.sample_data for group in results.values() for result in group):
         notes.append("The built-in sample data was used: these figures measure nothing.")
     windows = {name: fmean(result.windows for result in group) for name, group in results.items()}
-    return notes + unequal_budgets(manifest.rows, windows)
+    return notes + _mixed_precision(results) + unequal_budgets(manifest.rows, windows)
+
+
+def _mixed_precision(results: dict[str, list[Result]]) -> list[str]:
+    """`auto` picks by hardware, so a study that moves between machines can hold several."""
+    used = [
+        (part.precision, f"{name} (seed {result.seed})")
+        for name, group in results.items()
+        for result in group
+        for part in (*result.stages.values(), *result.splits.values())
+    ]
+    return [
+        f"Mixed precision: {rare} was used to train or score "
+        f"{some(list(dict.fromkeys(cell for precision, cell in used if precision == rare)))}."
+        for rare, _ in Counter(precision for precision, _ in used).most_common()[1:]
+    ]

@@ -87,6 +87,26 @@ def test_the_plot_of_differences_names_the_baselines_row_and_not_just_its_arm(fo
     assert figure.axes[0].get_xlabel() == "F1 less that of base (95% interval)"
 
 
+def test_the_plot_of_differences_names_each_baseline_when_there_are_several(folder):
+    manifest = Manifest.read(records.manifest_path(folder))
+    manifest.rows[3].baseline = "same"
+    manifest.write(records.manifest_path(folder))
+    _, _, figure = next(figures.board_figures(read_findings(folder).boards[0]))
+    names = [tick.get_text() for tick in figure.axes[0].get_yticklabels()]
+    assert names[1:] == ["same vs base", "lone vs same"]
+
+
+@pytest.mark.parametrize("part", ["stages", "splits"])
+def test_a_cell_in_another_precision_is_named(folder, part):
+    before = read_findings(folder).notes
+    result = Result.read(path := records.result_path(folder, "arm2-seed1"))
+    next(iter(getattr(result, part).values())).precision = "bf16"
+    result.write(path)
+    assert [note for note in read_findings(folder).notes if note not in before] == [
+        "Mixed precision: bf16 was used to train or score same (seed 1)."
+    ]
+
+
 def test_the_page_stands_alone_and_lists_ids_without_the_data(folder):
     report.write_report(folder, folder)
     page = (folder / "report.html").read_text("utf-8")
