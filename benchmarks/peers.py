@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import accumulate, product
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -100,7 +101,9 @@ def trainer(work: Workload, hardware: Hardware, stopwatch: Stopwatch) -> None:
             callbacks=[Timekeeper()],
         )
         runner.remove_callback(PrinterCallback)
-        runner.train()
+        # Under `python -m`, transformers takes the data folder `datasets/` for the library.
+        with patch("transformers.trainer.is_datasets_available", return_value=False):
+            runner.train()
 
 
 @torch.no_grad()

@@ -1,7 +1,11 @@
 """The benchmark runs and counts fairly. Nothing here asserts how long anything takes."""
 
 import json
+import os
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -43,6 +47,14 @@ def test_every_contender_runs_on_the_same_tokens(flags, tmp_path, capsys):
     assert counts["predict-fp32"] == counts["predict-int8"] == counts["predict-papers"]
     assert len(saved["ratios"]) == len(contenders.targets(toy.CPU))
     assert all(f"| {name} |" in printed for name in counts)
+
+
+def test_the_trainer_runs_beside_a_folder_called_datasets(flags, tmp_path):
+    (tmp_path / "datasets").mkdir()
+    command = [sys.executable, "-m", "benchmarks.speed", *flags, "--batches=1", "--repeats=1"]
+    env = os.environ | {"PYTHONPATH": str(Path(speed.__file__).parents[1])}
+    printed = subprocess.check_output([*command, "--only=trainer"], cwd=tmp_path, env=env)
+    assert b"| trainer-fp32 |" in printed
 
 
 def test_profile_prints_one_contenders_operators(flags, capsys):
