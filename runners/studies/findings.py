@@ -148,10 +148,11 @@ def _notes(folder: Path, manifest: Manifest, results: dict[str, list[Result]]) -
 def _mixed_precision(results: dict[str, list[Result]]) -> list[str]:
     """`auto` picks by hardware, so a study that moves between machines can hold several."""
     used = [
-        (part.precision, f"{name} (seed {result.seed})")
+        (precision, f"{name} (seed {result.seed})")
         for name, group in results.items()
         for result in group
-        for part in (*result.stages.values(), *result.splits.values())
+        for precision in [stage.precision for stage in result.stages.values()]
+        + [scored.precision for scored in result.splits.values()]
     ]
     return [
         f"Mixed precision: {rare} was used to train or score "
