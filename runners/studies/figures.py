@@ -57,12 +57,14 @@ def _differences(board: Board) -> Figure | None:
     baselines = {c.baseline.row.label for c in found}
     if len(baselines) > 1:
         baselines = {c.baseline.row.arm for c in found}
-    against, *others = baselines
-    names = [c.arm.row.label + (f" vs {c.baseline.row.arm}" if others else "") for c in found]
+    if len(baselines) == 1:
+        against, names = baselines.pop(), [c.arm.row.label for c in found]
+    else:
+        against = "each arm's baseline"
+        names = [f"{c.arm.row.label} vs {c.baseline.row.arm}" for c in found]
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set_yticks(range(len(found)), names, parse_math=False)
     axes.set_ylim(len(found) - 0.5, -0.5)
-    against = "each arm's baseline" if others else against
     axes.set_xlabel(f"F1 less that of {against} (95% interval)", parse_math=False)
     return figure
 

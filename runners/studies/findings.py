@@ -1,6 +1,6 @@
 """A results folder as arrays of scores, and each row's difference from its baseline."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from metaqa.statistics import Difference, paired_difference
 from runners.studies import records
 from runners.studies.budget import unequal_budgets
 from runners.studies.inputs import slug
-from runners.studies.records import Answers, Manifest, Questions, Result, Row
+from runners.studies.records import Answers, Manifest, Questions, Result, Row, Scored, Trained
 
 
 @dataclass(frozen=True)
@@ -147,15 +147,15 @@ def _notes(folder: Path, manifest: Manifest, results: dict[str, list[Result]]) -
 
 def _mixed_precision(results: dict[str, list[Result]]) -> list[str]:
     """`auto` picks by hardware, so a study that moves between machines can hold several."""
-    used = [
-        (precision, f"{name} (seed {result.seed})")
-        for name, group in results.items()
-        for result in group
-        for precision in [stage.precision for stage in result.stages.values()]
-        + [scored.precision for scored in result.splits.values()]
-    ]
+    uses: dict[str, list[str]] = defaultdict(list)  # a cell for each stage and split, by precision
+    for name, group in results.items():
+        for result in group:
+            parts: list[Trained | Scored] = [*result.stages.values(), *result.splits.values()]
+            for part in parts:
+                uses[part.precision].append(f"{name} (seed {result.seed})")
+    rarer = sorted(uses, key=lambda precision: -len(uses[precision]))[1:]
     return [
-        f"Mixed precision: {rare} was used to train or score "
-        f"{some(list(dict.fromkeys(cell for precision, cell in used if precision == rare)))}."
-        for rare, _ in Counter(precision for precision, _ in used).most_common()[1:]
+        f"Mixed precision: {precision} was used to train or score "
+        f"{some(list(dict.fromkeys(uses[precision])))}."
+        for precision in rarer
     ]
