@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from metaqa.errors import UserError
 from metaqa.settings import Precision
-from runners.studies.design import Arm, Score, Settings, Study, complaint
+from runners.studies.design import TRAINING_STAGES, Arm, Score, Settings, Study, complaint
 from runners.studies.inputs import digest, model_hash, portable, slug, split_hashes, split_name
 from runners.studies.records import Result, Row, label
 from runners.studies.stages import Stage, changed_files, changed_settings
@@ -88,7 +88,7 @@ def plan(
 def _tables(study: Study, arm: Arm) -> dict[str, Settings]:
     """The arm's settings for each stage that it has."""
     tables = {}
-    for stage in ("train", "adapt", "score"):
+    for stage in (*TRAINING_STAGES, "score"):
         shared, own = getattr(study, stage), getattr(arm, stage)
         if own is not False and (shared, own) != (None, None):
             tables[stage] = _merged(shared or {}, own or {})
@@ -139,8 +139,9 @@ def _cell(
 
     stages, starts_from = {}, start_name(model)
     run = {"model": model, "seed": seed, "data": data, "precision": study.precision}
-    for name, defaults in (("train", {}), ("adapt", {"command": "finetune"})):
+    for name in TRAINING_STAGES:
         if name in tables:
+            defaults = {"command": "finetune"} if name == "adapt" else {}
             try:
                 stages[name] = Stage.plan(defaults | tables[name], run, starts_from)
             except UserError as error:

@@ -11,11 +11,13 @@ from metaqa.files import check_version
 from metaqa.settings import Count, Precision, Size, Weight
 
 FORMAT_VERSION = 1
+TRAINING_STAGES = ("warm_start", "train", "adapt")  # each starts from the one before
 Settings = dict[str, Any]
 Seeds = Annotated[list[Count], Field(min_length=1)]
 # stage -> setting -> the values to try
 Grid = dict[
-    Literal["train", "adapt", "score"], dict[str, Annotated[list[Any], Field(min_length=1)]]
+    Literal["warm_start", "train", "adapt", "score"],
+    dict[str, Annotated[list[Any], Field(min_length=1)]],
 ]
 
 
@@ -54,7 +56,8 @@ class _Table(BaseModel):
 class Arm(_Table):
     seeds: Seeds | None = None
     baseline: str | None = None
-    train: Settings | Literal[False] | None = None  # false: skip the study's stage
+    warm_start: Settings | Literal[False] | None = None  # false: skip the study's stage
+    train: Settings | Literal[False] | None = None
     adapt: Settings | Literal[False] | None = None
 
 
@@ -64,6 +67,7 @@ class Study(_Table):
     seeds: Seeds = [0]
     baseline: str
     precision: Precision = "auto"
+    warm_start: Settings | None = None
     train: Settings | None = None
     adapt: Settings | None = None
     arms: dict[str, Arm]

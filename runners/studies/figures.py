@@ -2,20 +2,22 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from runners import plots
+from runners.studies.design import TRAINING_STAGES
 from runners.studies.findings import Board, Entry, Findings
-from runners.studies.records import label
+from runners.studies.records import Trained, label
 
 T = TypeVar("T")
 Named = tuple[str, str, Figure | None]  # file name, title, picture
 _SHOTS = "adapt.shots"
 _LINES_AT_ONCE = 10
+_DRAWN_TOGETHER = {"train": ("warm_start", "train"), "adapt": ("adapt",)}
 
 
 def board_figures(board: Board) -> Iterator[Named]:
@@ -29,20 +31,32 @@ def board_figures(board: Board) -> Iterator[Named]:
 
 def training_figures(findings: Findings) -> Iterator[Named]:
     """Curves over windows, since an episode is worth many steps. A shared run is drawn once."""
-    for stage, varied in (("train", ("train.",)), ("adapt", ("train.", "adapt."))):
+    for stage, together in _DRAWN_TOGETHER.items():
+        varied = tuple(f"{s}." for s in TRAINING_STAGES[: TRAINING_STAGES.index(stage) + 1])
         logs: dict[str, list[plots.Log]] = defaultdict(list)
         drawn = set()
         for row in findings.rows:
             name = label(row.arm, {k: v for k, v in row.point.items() if k.startswith(varied)})
             for result in findings.results[row.label]:
-                if (trained := result.stages.get(stage)) and trained.run not in drawn:
-                    drawn.add(trained.run)
-                    logs[name].append(trained.log)
+                chain = [result.stages[s] for s in together if s in result.stages]
+                if chain and chain[-1].run not in drawn:
+                    drawn.add(chain[-1].run)
+                    logs[name].append(_end_to_end(chain))
         title = f"{stage} stage, a line for each seed"
         for suffix, part in _parts(logs):
             yield f"{stage}-loss{suffix}", title, plots.curves(part, ["span_loss"], "windows")
             adversary = plots.curves(part, plots.ADVERSARY, "windows")
             yield f"{stage}-adversary{suffix}", title, adversary
+
+
+def _end_to_end(chain: Sequence[Trained]) -> plots.Log:
+    """The training lines of these stages, with windows counted on from one to the next."""
+    lines, before = [], 0
+    for stage in chain:
+        training = (line for line in stage.log if "windows" in line)
+        lines += [line | {"windows": before + line["windows"]} for line in training]
+        before += stage.windows
+    return lines
 
 
 def _differences(board: Board) -> Figure | None:

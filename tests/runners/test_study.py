@@ -134,6 +134,29 @@ def test_a_clone_without_run_folders_does_only_what_is_missing(done, trained):
     assert (finished_cells(done), trained) == (CELLS, [])
 
 
+def test_training_goes_on_from_a_warm_start_and_counts_its_windows(done, monkeypatch):
+    starts = []
+
+    def noting(config):
+        starts.append((config.command, config.run.model))
+        return train.train(config)
+
+    monkeypatch.setattr(workshop, "train", noting)
+    with (done / "study.toml").open("a") as file:
+        file.write(
+            """
+            [arms.warm]
+            warm_start = { command = "multitask", preset = "smoke", val = "None", lr = 0.01 }
+            train.steps = 1
+            adapt = false
+            """
+        )
+    assert run(done, "--arms", "warm") == 0
+    plain = result(done, "plain-shots-0").stages["train"]
+    assert starts == [("multitask", str((done / "work" / plain.run).resolve()))]
+    assert result(done, "warm").windows == plain.windows + 4
+
+
 def test_a_new_split_is_scored_from_the_kept_models(done, trained, capsys):
     assert run(done, "--splits", "indomain_val", "--arms", "plain") == 0
     assert list(result(done, "plain-shots-2").splits) == ["oodomain_val", "indomain_val"]

@@ -69,6 +69,26 @@ def test_an_arm_outranks_the_study(planned):
     assert (settings["lr"], settings["epochs"], settings["steps"]) == (0.3, 1, None)
 
 
+def test_a_warm_start_comes_first_is_shared_and_names_what_follows(planned):
+    rows, cells = planned(
+        HEAD
+        + """
+        grid.warm_start.steps = [1, 2]
+        train = { command = "meta", lr = 0.5 }
+        warm_start.command = "multitask"
+        arms.a.warm_start = false
+        arms.b.adapt = {}
+        arms.c.train = false
+        """
+    )
+    assert rows["b, steps=2"].baseline == "a"
+    cold, short, long = (cells[f"{name}-seed0"] for name in ("a", "b-steps-1", "b-steps-2"))
+    assert list(long.stages) == ["warm_start", "train", "adapt"]
+    assert len({cell.stages["train"].run for cell in (cold, short, long)}) == 3
+    assert runs(cells["c-steps-2-seed0"]) == runs(long)[:1]
+    assert long.stages["warm_start"].settings["lr"] != 0.5
+
+
 def test_a_run_is_named_by_its_data_and_not_by_where_that_lies(planned, tmp_path):
     text = HEAD + "arms.a.adapt.steps = 1"
     (folder := tmp_path / "data" / "oodomain_train").mkdir(parents=True)
@@ -89,6 +109,7 @@ def test_a_run_is_named_by_its_data_and_not_by_where_that_lies(planned, tmp_path
         ("seeds = [1, 1]\narms.a = {}", "seeds: name each seed once"),
         ("format_version = 9\narms.a = {}", "upgrade metaqa"),
         ("arms.a.train.steps = 1", "arm a: train: set `command`"),
+        ("arms.a.warm_start.steps = 1", "arm a: warm_start: set `command`"),
         ("arms.a.adapt.stepz = 1", "arm a: adapt: .*did you mean steps"),
         ("arms.a.adapt.seed = 1", "set `seeds`"),
         ("arms.a.score.decoder = 1", "score.decoder: unknown key"),
@@ -113,7 +134,7 @@ def test_the_published_tables_are_planned(planned, name, rows, trained):
 
 
 @pytest.mark.parametrize(
-    ("name", "cells"), [("aids", 15), ("reptile", 21), ("reptile-tuning", 8), ("best", 5)]
+    ("name", "cells"), [("aids", 15), ("reptile", 30), ("reptile-tuning", 8), ("best", 5)]
 )
 def test_our_own_studies_are_planned(planned, name, cells):
     assert len(planned((ROOT / "studies" / f"{name}.toml").read_text("utf-8"))[1]) == cells

@@ -107,6 +107,18 @@ def test_a_cell_in_another_precision_is_named(folder, part):
     ]
 
 
+def test_a_warm_start_and_its_training_are_one_curve(folder):
+    saved = Result.read(path := records.result_path(folder, "arm0-seed0"))
+    train = saved.stages["train"]
+    train.log = [{"windows": 50, "span_loss": 2.0}, {"step": 1, "f1": 9.0}]
+    warm = train.model_copy(update={"run": "warm", "log": [{"windows": 100, "span_loss": 3.0}]})
+    saved.stages = {"warm_start": warm, "train": train}
+    saved.write(path)
+    name, _, figure = next(figures.training_figures(read_findings(folder)))
+    assert name == "train-loss"
+    assert figure.axes[0].lines[0].get_xydata().tolist() == [[100, 3], [150, 2]]
+
+
 def test_the_page_stands_alone_and_lists_ids_without_the_data(folder):
     report.write_report(folder, folder)
     page = (folder / "report.html").read_text("utf-8")
