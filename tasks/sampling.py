@@ -15,8 +15,8 @@ from tasks.task import Task
 class Passes:
     """Endless shuffled passes over some items. The number drawn so far is its whole state."""
 
-    def __init__(self, items: np.ndarray, seed: Sequence[int]) -> None:
-        self.items, self.seed, self.drawn = items, seed, 0
+    def __init__(self, items: np.ndarray, seed: Sequence[int], backwards: bool = False) -> None:
+        self.items, self.seed, self.backwards, self.drawn = items, seed, backwards, 0
         self._pass, self._order = -1, items
 
     def __next__(self) -> int:
@@ -25,7 +25,7 @@ class Passes:
             self._pass = number
             self._order = np.random.default_rng([*self.seed, number]).permutation(self.items)
         self.drawn += 1
-        return int(self._order[at])
+        return int(self._order[-1 - at if self.backwards else at])
 
 
 def probabilities(tasks: Sequence[Task], settings: SamplingSettings) -> np.ndarray:
@@ -71,7 +71,8 @@ class Sampler:
         )
         self._mix = Passes(np.repeat(np.arange(len(tasks)), quotas.astype(int)), [seed, 0, 0])
         self._passes = [
-            Passes(np.arange(len(t.windows)), [seed, 1, i]) for i, t in enumerate(tasks)
+            Passes(np.arange(len(task.windows)), [seed, 1, i], settings.backwards)
+            for i, task in enumerate(tasks)
         ]
         self._random = np.random.default_rng([seed, 2])
 

@@ -51,3 +51,5 @@ class SamplingSettings:
     """Weights by task name, as in: --task-weights race 5 squad 0.5. Others have 1."""
     empty_windows: Count | None = None
     """Train on at most this many of an answerable question's windows that lack the answer."""
+    backwards: bool = False
+    """Take each shuffled pass from its end, to begin with what a run of this seed meets last."""

@@ -16,6 +16,12 @@ from runners.studies.inputs import digest, model_hash, portable, slug, split_has
 from runners.studies.records import Result, Row, label
 from runners.studies.stages import Stage, changed_files, changed_settings
 
+_DEFAULTS: dict[str, Settings] = {
+    # Stages share a seed, so `train` would otherwise repeat the warm start's very windows.
+    "warm_start": {"backwards": True},
+    "adapt": {"command": "finetune"},
+}
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -141,9 +147,8 @@ def _cell(
     run = {"model": model, "seed": seed, "data": data, "precision": study.precision}
     for name in TRAINING_STAGES:
         if name in tables:
-            defaults = {"command": "finetune"} if name == "adapt" else {}
             try:
-                stages[name] = Stage.plan(defaults | tables[name], run, starts_from)
+                stages[name] = Stage.plan(_DEFAULTS.get(name, {}) | tables[name], run, starts_from)
             except UserError as error:
                 raise UserError(f"{name}: {error}") from error
             starts_from = stages[name].run

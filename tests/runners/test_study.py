@@ -19,6 +19,7 @@ from runners.studies import workshop
 from runners.studies.places import Places
 from runners.studies.records import Result
 from tasks.loading import load
+from tasks.sampling import Sampler
 
 STUDY = """
 baseline = "plain"
@@ -134,27 +135,33 @@ def test_a_clone_without_run_folders_does_only_what_is_missing(done, trained):
     assert (finished_cells(done), trained) == (CELLS, [])
 
 
-def test_training_goes_on_from_a_warm_start_and_counts_its_windows(done, monkeypatch):
-    starts = []
+def test_training_goes_on_from_a_warm_start_with_other_windows(done, monkeypatch):
+    starts, drawn, draw_batch = [], [], Sampler.draw_batch
 
-    def noting(config):
-        starts.append((config.command, config.run.model))
+    def noting_start(config):
+        starts.append(config.run.model)
         return train.train(config)
 
-    monkeypatch.setattr(workshop, "train", noting)
+    def noting_draws(*arguments):
+        windows = draw_batch(*arguments)
+        drawn.extend((window.domain, window.row) for window in windows)
+        return windows
+
+    monkeypatch.setattr(workshop, "train", noting_start)
+    monkeypatch.setattr(Sampler, "draw_batch", noting_draws)
     with (done / "study.toml").open("a") as file:
         file.write(
             """
             [arms.warm]
-            warm_start = { command = "multitask", preset = "smoke", val = "None", lr = 0.01 }
+            warm_start = { command = "multitask", preset = "smoke", val = "None", steps = 1 }
             train.steps = 1
             adapt = false
             """
         )
     assert run(done, "--arms", "warm") == 0
-    plain = result(done, "plain-shots-0").stages["train"]
-    assert starts == [("multitask", str((done / "work" / plain.run).resolve()))]
-    assert result(done, "warm").windows == plain.windows + 4
+    warm = result(done, "warm")
+    assert starts[1:] == [str((done / "work" / warm.stages["warm_start"].run).resolve())]
+    assert warm.windows == len(drawn) == len(set(drawn)) == 8
 
 
 def test_a_new_split_is_scored_from_the_kept_models(done, trained, capsys):

@@ -45,6 +45,11 @@ def test_a_task_goes_through_shuffled_passes():
     assert len(set(passes)) == 3
 
 
+def test_backwards_takes_each_pass_from_its_end():
+    forth, back = (places(sampler(backwards=flag).draw_batch(1, 32)) for flag in (False, True))
+    assert back == forth[:16][::-1] + forth[16:][::-1]
+
+
 def test_a_mixed_epoch_holds_every_window_once_and_follows_the_seed():
     first, again, other = (places(sampler(seed).draw_mixed_batch(84)) for seed in (0, 0, 1))
     assert len(set(first)) == 84
