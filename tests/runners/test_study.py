@@ -3,6 +3,7 @@
 import html
 import json
 import shutil
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
 
@@ -135,19 +136,14 @@ def test_a_clone_without_run_folders_does_only_what_is_missing(done, trained):
     assert (finished_cells(done), trained) == (CELLS, [])
 
 
-def test_training_goes_on_from_a_warm_start_with_other_windows(done, monkeypatch):
-    starts, drawn, draw_batch = [], [], Sampler.draw_batch
-
-    def noting_start(config):
-        starts.append(config.run.model)
-        return train.train(config)
+def test_training_goes_on_from_a_warm_start_with_other_windows(done, trained, monkeypatch):
+    drawn, draw_batch = [], Sampler.draw_batch
 
     def noting_draws(*arguments):
         windows = draw_batch(*arguments)
         drawn.extend((window.domain, window.row) for window in windows)
         return windows
 
-    monkeypatch.setattr(workshop, "train", noting_start)
     monkeypatch.setattr(Sampler, "draw_batch", noting_draws)
     with (done / "study.toml").open("a") as file:
         file.write(
@@ -159,8 +155,11 @@ def test_training_goes_on_from_a_warm_start_with_other_windows(done, monkeypatch
             """
         )
     assert run(done, "--arms", "warm") == 0
+    assert trained == ["multitask", "multitask"]
     warm = result(done, "warm")
-    assert starts[1:] == [str((done / "work" / warm.stages["warm_start"].run).resolve())]
+    first, second = (done / "work" / warm.stages[name].run for name in ("warm_start", "train"))
+    config = tomllib.loads((second / "config.toml").read_text("utf-8"))
+    assert config["multitask"]["model"] == str(first.resolve())
     assert warm.windows == len(drawn) == len(set(drawn)) == 8
 
 
