@@ -6,7 +6,7 @@ from typing import NamedTuple
 from benchmarks import ours, peers
 from benchmarks.limit import limit
 from benchmarks.timing import Contender
-from metaqa.hardware import Hardware
+from metaqa.modeling.hardware import Hardware
 
 
 class Target(NamedTuple):

@@ -8,7 +8,7 @@ from torch import nn
 
 from benchmarks.timing import Stopwatch
 from benchmarks.workload import Workload, tokens
-from metaqa.hardware import DTYPES, Hardware
+from metaqa.modeling.hardware import DTYPES, Hardware
 
 _ROWS = 4096  # about a batch's tokens
 _SHARE_RUN = 0.2  # of a lap's arithmetic: enough to measure the rate

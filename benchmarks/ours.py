@@ -5,24 +5,24 @@ from itertools import cycle
 
 from benchmarks.timing import Stopwatch
 from benchmarks.workload import BATCH_SIZE, WINDOWS, Workload
-from metaqa.adversary import Adversary
-from metaqa.algorithms import Algorithm, MultiTask, Reptile
-from metaqa.batching import Window
-from metaqa.hardware import Hardware
-from metaqa.model import SpanModel
-from metaqa.objective import Objective
-from metaqa.pretrained import Pretrained, load_tokenizer
-from metaqa.quantising import quantise
-from metaqa.reader import Reader
+from metaqa.data.sampling import Sampler
+from metaqa.data.windows import Window
+from metaqa.inference.reader import Reader
+from metaqa.modeling.hardware import Hardware
+from metaqa.modeling.model import SpanModel
+from metaqa.modeling.pretrained import Pretrained, load_tokenizer
+from metaqa.modeling.quantising import quantise
 from metaqa.settings import (
     AdversarySettings,
     MetaSettings,
     ObjectiveSettings,
     OptimiserSettings,
     ReaderSettings,
+    SamplingSettings,
 )
-from tasks.sampling import Sampler
-from tasks.settings import SamplingSettings
+from metaqa.training.adversary import Adversary
+from metaqa.training.algorithms import Algorithm, MultiTask, Reptile
+from metaqa.training.objective import Objective
 
 _STEPS = OptimiserSettings(batch_size=BATCH_SIZE)
 

@@ -16,11 +16,10 @@ from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArgu
 
 from benchmarks.timing import Stopwatch
 from benchmarks.workload import BATCH_SIZE, WINDOWS, Workload, tokens
-from metaqa.batching import Window
-from metaqa.hardware import Hardware
-from metaqa.pretrained import load_tokenizer
+from metaqa.data.windows import Window, Windower
+from metaqa.modeling.hardware import Hardware
+from metaqa.modeling.pretrained import load_tokenizer
 from metaqa.settings import OptimiserSettings, ReaderSettings
-from metaqa.windows import Windower
 
 _LR = OptimiserSettings().lr
 _LONGEST_ANSWER = ReaderSettings().max_answer_tokens

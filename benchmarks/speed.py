@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
-import tasks
 from benchmarks import contenders, report
 from benchmarks.timing import Result, race, top_operators
 from benchmarks.workload import BATCH_SIZE, Workload
+from metaqa.data.layout import SAMPLE
+from metaqa.data.loading import load
 from metaqa.errors import UserError
 from metaqa.files import write_json
-from metaqa.hardware import Hardware
-from metaqa.pretrained import locate
+from metaqa.modeling.hardware import Hardware
+from metaqa.modeling.pretrained import locate
 from metaqa.settings import Precision
 from runners.cli import guarded
-from tasks.loading import load
 
 # Multiples or divisors of an episode's 9 steps, so that Reptile weighs all batches alike.
 _BATCHES = {"cpu": 3, "cuda": 45}
@@ -25,8 +25,8 @@ _REPEATS = {"cpu": 3, "cuda": 7}
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
-    add, sample = parser.add_argument, Path(tasks.__file__).parent / "sample"
-    add("--data", type=Path, default=sample, help="holds indomain_train; default: the sample")
+    add = parser.add_argument
+    add("--data", type=Path, default=SAMPLE, help="holds indomain_train; default: the sample")
     add("--model", default="distilbert/distilbert-base-uncased", help="a hub name or a folder")
     add("--random-init", action="store_true", help="a random DistilBERT; --model is its tokenizer")
     add("--device", default="auto", help="auto, cpu, cuda or cuda:N")

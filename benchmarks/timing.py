@@ -17,7 +17,7 @@ import transformers
 from torch.profiler import profile
 
 from benchmarks.workload import Lap, Workload
-from metaqa.hardware import Hardware
+from metaqa.modeling.hardware import Hardware
 
 
 @dataclass

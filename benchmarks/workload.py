@@ -9,14 +9,12 @@ import numpy as np
 import torch
 from transformers import AutoModelForQuestionAnswering, DistilBertConfig
 
-from metaqa.batching import Window
+from metaqa.data.sampling import Sampler
+from metaqa.data.task import Task
+from metaqa.data.windows import Window, Windower
 from metaqa.examples import Example
-from metaqa.pretrained import load_tokenizer
-from metaqa.settings import WindowSettings
-from metaqa.windows import Windower
-from tasks.sampling import Sampler
-from tasks.settings import SamplingSettings
-from tasks.task import Task
+from metaqa.modeling.pretrained import load_tokenizer
+from metaqa.settings import SamplingSettings, WindowSettings
 
 BATCH_SIZE = 16
 WINDOWS = WindowSettings()

@@ -1,14 +1,9 @@
-"""Training settings: a command's defaults, then presets, then flags."""
+"""The presets, as TOML files. The library finds them by path, and never imports this."""
 
-from configs.layers import flatten, preset_names, resolve
-from configs.schema import Config, FinetuneConfig, MetaConfig, MultitaskConfig
+from functools import partial
 
-__all__ = [
-    "Config",
-    "FinetuneConfig",
-    "MetaConfig",
-    "MultitaskConfig",
-    "flatten",
-    "preset_names",
-    "resolve",
-]
+from metaqa._compat import _old_name
+
+__getattr__ = partial(_old_name, __name__)
+__all__ = ["Config", "FinetuneConfig", "MetaConfig", "MultitaskConfig"]
+__all__ += ["flatten", "preset_names", "resolve"]

@@ -7,9 +7,9 @@ import tyro
 from pydantic.dataclasses import dataclass
 from tqdm import tqdm
 
-from configs.flags import plain_errors
 from metaqa.examples import Example, Prediction
 from metaqa.settings import STRICT, Decoder, Precision, Size, Weight
+from runners.flags import plain_errors
 
 T = TypeVar("T")
 Models = tyro.conf.UseAppendAction[list[str]]
@@ -47,8 +47,8 @@ def parse(flags: type[T], command: str, argv: Sequence[str]) -> T:
 def answer(
     models: Sequence[str], flags: ReaderFlags, examples: Sequence[Example], runners_up: int = 0
 ) -> list[Prediction]:
-    from metaqa.reader import Reader  # only now, so that --help does not wait for torch
-    from runners.memory import out_of_memory_names
+    from metaqa.inference.reader import Reader  # only now, so that --help does not wait for torch
+    from metaqa.modeling.memory import out_of_memory_names
 
     given: dict[str, Any] = {k: v for k, v in vars(flags).items() if v is not None}
     with out_of_memory_names("--batch-size"):

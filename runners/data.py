@@ -14,17 +14,17 @@ from rich.console import Console
 from rich.markup import escape
 from rich.table import Table
 
-from configs.flags import plain_errors
+from metaqa.data import wordnet
+from metaqa.data.loading import DEFAULTS, FINDINGS, files_in, load
+from metaqa.data.splits import split_by_passage
+from metaqa.data.writing import check_target, write_rows
 from metaqa.errors import UserError, some
 from metaqa.examples import Example
-from metaqa.settings import WindowSettings
+from metaqa.runs import checking
+from metaqa.settings import AugmentSettings, ReadSettings, WindowSettings
 from runners.cli import guarded
-from tasks import checking, wordnet
-from tasks import download as benchmark
-from tasks.loading import DEFAULTS, FINDINGS, files_in, load
-from tasks.settings import AugmentSettings, ReadSettings
-from tasks.splits import split_by_passage
-from tasks.writing import check_target, write_rows
+from runners.flags import plain_errors
+from tasks import robustqa as benchmark
 
 WINDOWS = WindowSettings()
 SYNONYMS = AugmentSettings(augment="synonym")
@@ -102,7 +102,7 @@ def augment(
         out: The .jsonl file to write.
         seed: The same seed gives the same copies.
     """
-    from tasks.augment import augment as copies_of
+    from metaqa.data.augmentation import augment as copies_of
 
     if copying.augment == "none":
         raise UserError("--augment none makes no copies; choose synonym, eda or repeat")

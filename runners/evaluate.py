@@ -10,16 +10,15 @@ from typing import Any
 
 from pydantic.dataclasses import dataclass
 
+from metaqa.data.loading import load
+from metaqa.data.predictions import read_predictions
 from metaqa.errors import UserError, some
+from metaqa.evaluation.metrics import score, score_question
 from metaqa.examples import Example
-from metaqa.metrics import score, score_question
-from metaqa.settings import STRICT
+from metaqa.settings import STRICT, ReadSettings
 from runners.answering import Models, ReaderFlags, answer, parse
 from runners.cli import guarded
 from runners.tables import print_scores
-from tasks.loading import load
-from tasks.predictions import read_predictions
-from tasks.settings import ReadSettings
 
 log = logging.getLogger("runners.evaluate")
 
@@ -90,7 +89,7 @@ def _differences(
 ) -> dict[str, Any]:
     import numpy as np
 
-    from metaqa.statistics import paired_difference
+    from metaqa.evaluation.statistics import paired_difference
 
     ours, theirs = (
         100 * np.array([score_question(e, answers) for e in examples]).T

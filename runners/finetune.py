@@ -6,24 +6,24 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
-from configs import FinetuneConfig
-from configs.flags import parse
 from metaqa.errors import UserError
+from metaqa.settings.commands import FinetuneConfig
 from runners.cli import guarded
+from runners.flags import parse
 from runners.tables import print_results
 
 
 def main(argv: Sequence[str]) -> None:
     config = parse("finetune", argv)
     assert isinstance(config, FinetuneConfig)
-    from runners.train import train  # only now, so that --help does not wait for torch
+    from metaqa.runs.fit import train  # only now, so that --help does not wait for torch
 
     for run in _one_for_each_domain(config) if config.target.per_domain else [config]:
         print_results(train(run), run.run.out)
 
 
 def _one_for_each_domain(config: FinetuneConfig) -> list[FinetuneConfig]:
-    from runners.corpus import by_domain, read_corpus
+    from metaqa.runs.corpus import by_domain, read_corpus
 
     corpus = read_corpus(config)
     names = [training.name for training in corpus.training if not training.in_domain]

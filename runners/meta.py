@@ -3,14 +3,14 @@
 import sys
 from collections.abc import Sequence
 
-from configs.flags import parse
 from runners.cli import guarded
+from runners.flags import parse
 from runners.tables import print_results
 
 
 def main(argv: Sequence[str]) -> None:
     config = parse("meta", argv)
-    from runners.train import train  # only now, so that --help does not wait for torch
+    from metaqa.runs.fit import train  # only now, so that --help does not wait for torch
 
     print_results(train(config), config.run.out)
 

@@ -6,13 +6,12 @@ from pathlib import Path
 
 from pydantic.dataclasses import dataclass
 
+from metaqa.data.loading import load
+from metaqa.data.predictions import check_output_path, write_predictions
 from metaqa.errors import UserError
-from metaqa.settings import STRICT, Count
+from metaqa.settings import STRICT, Count, ReadSettings
 from runners.answering import Models, ReaderFlags, answer, parse
 from runners.cli import guarded
-from tasks.loading import load
-from tasks.predictions import check_output_path, write_predictions
-from tasks.settings import ReadSettings
 
 
 @dataclass(frozen=True, config=STRICT)

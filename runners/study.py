@@ -6,13 +6,13 @@ from pathlib import Path
 
 import tyro
 
+from metaqa.data.layout import find_split
 from metaqa.errors import UserError
+from metaqa.studies import records
+from metaqa.studies.cells import Cell, plan
+from metaqa.studies.design import read_study
+from metaqa.studies.paths import Places
 from runners.cli import guarded
-from runners.data_layout import find_split
-from runners.studies import records
-from runners.studies.cells import Cell, plan
-from runners.studies.design import read_study
-from runners.studies.places import Places
 
 
 def run(
@@ -69,12 +69,12 @@ def run(
                 raise UserError(f"{path}: no such split to score; check --data and the name")
 
     if dry_run:
-        from runners.studies.preview import preview
+        from metaqa.studies.preview import preview
 
         preview(rows, chosen, places, tokens_per_second)
         return
-    from metaqa.hardware import Hardware
-    from runners.studies.running import run_cells
+    from metaqa.modeling.hardware import Hardware
+    from metaqa.studies.running import run_cells
 
     Hardware.choose(device)  # a wrong --device is said once, not for every cell
     manifest = records.Manifest(title=study.title or file.stem, rows=rows)
@@ -94,7 +94,7 @@ def report(folder: Path, /, data: Path | None = None, out: Path | None = None) -
         data: The data folder, to show the texts of the questions fixed and broken.
         out: Where the report goes. None: beside the scores.
     """
-    from runners.studies.report import write_report
+    from metaqa.studies.report.writing import write_report
 
     if data and not data.is_dir():
         raise UserError(f"--data {data}: no such folder; pass the folder that holds the splits")

@@ -12,15 +12,16 @@ from typing import Any
 
 import torch
 
-from configs import Config, resolve
-from metaqa.distributed import World
-from metaqa.hardware import Hardware
-from metaqa.metrics import score
-from metaqa.pretrained import Pretrained
-from metaqa.selection import Weights
-from runners import assembly
-from runners.corpus import Corpus, read_corpus
-from runners.validation import Answerer, texts
+from metaqa.evaluation.metrics import score
+from metaqa.modeling.hardware import Hardware
+from metaqa.modeling.pretrained import Pretrained
+from metaqa.runs import assembly
+from metaqa.runs.corpus import Corpus, read_corpus
+from metaqa.runs.validation import Answerer, texts
+from metaqa.settings.commands import Config
+from metaqa.settings.layers import resolve
+from metaqa.training.distributed import World
+from metaqa.training.selection import Weights
 
 PRIOR_WEIGHTS = (0.0, 0.5, 1.0)
 CENTRE = {"lr": 5e-5, "epochs": 2, "length_penalty": 1.0, "empty_windows": 2, "augment": "none"}

@@ -1,1 +1,3 @@
-"""Datasets as tasks: reading, aligning, augmenting and sampling them."""
+"""What to learn on: the RobustQA benchmark, and the built-in sample."""
+
+import metaqa._compat  # noqa: F401

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 from openpyxl import load_workbook
 
-from configs.layers import preset_names
-from runners import cli, train
+from metaqa.runs import fit
+from metaqa.settings.layers import preset_names
+from runners import cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -24,7 +25,7 @@ def test_the_spreadsheet_page_runs_from_top_to_bottom(tiny_model, tmp_path, monk
     page = "docs/your-own-files.md"
     shutil.copytree(ROOT / "docs/example", tmp_path / "docs/example")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(train, "plot_run", lambda *_: None)
+    monkeypatch.setattr(fit, "plot_run", lambda *_: None)
     for line in "".join(blocks(page, "bash")).splitlines():
         _, *argv = shlex.split(line)
         argv += ["--model", str(tiny_model)] * (argv[0] == "finetune")

@@ -16,7 +16,7 @@ from benchmarks.limit import training_flops
 from benchmarks.timing import Result
 from benchmarks.workload import Workload
 from metaqa import UserError
-from metaqa.hardware import Hardware
+from metaqa.modeling.hardware import Hardware
 from tests import tiny
 from tests.metaqa import toy
 

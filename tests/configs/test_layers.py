@@ -2,12 +2,11 @@ from dataclasses import fields
 
 import pytest
 
-from configs import flatten, resolve
-from configs.flags import parse
-from configs.layers import preset_names, to_toml
-from configs.schema import CONFIGS
 from metaqa.errors import UserError
-from runners.assembly import windows_a_step
+from metaqa.runs.assembly import windows_a_step
+from metaqa.settings.commands import CONFIGS
+from metaqa.settings.layers import flatten, preset_names, resolve, to_toml
+from runners.flags import parse
 
 OUR_PRESETS = {"smoke", "demo", "untuned", "best"}
 

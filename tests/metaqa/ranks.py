@@ -5,7 +5,7 @@ from pathlib import Path
 
 from safetensors.torch import save_file
 
-from metaqa.distributed import joined
+from metaqa.training.distributed import joined
 from tests.metaqa import toy
 
 PLAIN = {"dropout": 0, "optimiser": "sgd", "lr": 0.05, "outer_optimiser": "sgd", "outer_lr": 0.1}

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from metaqa.batching import collate
+from metaqa.modeling.batching import collate
 from tests.metaqa import toy
 
 VARIANTS = ["cls", "sequence"]

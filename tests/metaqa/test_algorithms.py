@@ -4,9 +4,9 @@ import weakref
 import pytest
 import torch
 
-from metaqa.algorithms import cloning, reptile
-from metaqa.algorithms.optimisers import scheduled
-from metaqa.batching import collate
+from metaqa.modeling.batching import collate
+from metaqa.training.algorithms import cloning, reptile
+from metaqa.training.algorithms.optimisers import scheduled
 from tests.metaqa import toy
 
 PLAIN_OUTER_STEP = {"outer_optimiser": "sgd", "outer_momentum": 0, "outer_schedule": "constant"}

@@ -3,7 +3,7 @@ import weakref
 
 import torch
 
-from metaqa import checkpoint
+from metaqa.training import checkpoint
 
 
 def test_saving_keeps_no_copy_of_the_state(tmp_path, monkeypatch):

@@ -3,10 +3,10 @@ from itertools import product
 import numpy as np
 import pytest
 
-from metaqa import calibration
-from metaqa.decoding import Candidates, average, choose, decode
+from metaqa.evaluation import calibration
+from metaqa.evaluation.metrics import score, score_answer
 from metaqa.examples import Example, Prediction
-from metaqa.metrics import score, score_answer
+from metaqa.inference.decoding import Candidates, average, choose, decode
 from metaqa.settings import ReaderSettings
 from tests.metaqa import toy
 

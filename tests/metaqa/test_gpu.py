@@ -5,13 +5,15 @@ import math
 import pytest
 import torch
 
-from metaqa import Example, Reader, kernels
-from metaqa.batching import Window, collate
-from metaqa.hardware import Hardware
-from metaqa.model import SpanModel
-from metaqa.objective import Objective
+from metaqa import Example, Reader
+from metaqa.data.windows import Window
+from metaqa.modeling import kernels
+from metaqa.modeling.batching import collate
+from metaqa.modeling.hardware import Hardware
+from metaqa.modeling.model import SpanModel
 from metaqa.settings import LoopSettings, ObjectiveSettings, WindowSettings
-from metaqa.training import Loop
+from metaqa.training.loop import Loop
+from metaqa.training.objective import Objective
 from tests import tiny
 from tests.metaqa import toy
 

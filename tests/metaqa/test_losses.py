@@ -3,8 +3,8 @@ import math
 import pytest
 import torch
 
-from metaqa import losses
-from metaqa.model import MASKED
+from metaqa.modeling.model import MASKED
+from metaqa.training import losses
 
 
 def peaked(*positions):

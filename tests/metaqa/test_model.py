@@ -3,13 +3,13 @@
 import pytest
 import torch
 
-from metaqa import kernels
-from metaqa.batching import collate
 from metaqa.errors import UserError
-from metaqa.hardware import Hardware
-from metaqa.model import SpanModel
-from metaqa.objective import Objective
+from metaqa.modeling import kernels
+from metaqa.modeling.batching import collate
+from metaqa.modeling.hardware import Hardware
+from metaqa.modeling.model import SpanModel
 from metaqa.settings import ObjectiveSettings
+from metaqa.training.objective import Objective
 from tests import tiny
 from tests.metaqa import toy
 

@@ -1,7 +1,7 @@
 import torch
 from torch import nn
 
-from metaqa.quantising import Int8Linear
+from metaqa.modeling.quantising import Int8Linear
 
 
 def test_a_few_huge_tokens_and_features_do_not_blur_the_rest():

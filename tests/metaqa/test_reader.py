@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from metaqa import Example, Reader, UserError
-from metaqa.pretrained import Pretrained
+from metaqa.modeling.pretrained import Pretrained
 from metaqa.settings import ReaderSettings
 from tests import tiny
 from tests.metaqa import toy

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from metaqa.statistics import Difference, paired_difference
+from metaqa.evaluation.statistics import Difference, paired_difference
 
 GAIN = 2.0
 

@@ -5,10 +5,10 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from metaqa import checkpoint
 from metaqa.errors import DivergedError, StoppedError, UserError
 from metaqa.settings import LoopSettings
-from metaqa.training import Loop
+from metaqa.training import checkpoint
+from metaqa.training.loop import Loop
 from tests.metaqa import toy
 
 

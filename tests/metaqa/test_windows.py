@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from metaqa.decoding import choose, decode
+from metaqa.data.windows import warn_of_cut_questions
 from metaqa.examples import Answer, Example
+from metaqa.inference.decoding import choose, decode
 from metaqa.settings import ReaderSettings, WindowSettings
-from metaqa.windows import warn_of_cut_questions
 from tests.metaqa import toy
 
 WORDS = st.sampled_from(["the", "mill", "red", "a", "Zoë", "42", "by,", "🙂", "[SEP]", "(x)"])

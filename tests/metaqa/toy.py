@@ -9,26 +9,25 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from metaqa import checkpoint
-from metaqa.adversary import Adversary
-from metaqa.algorithms import META_ALGORITHMS, Algorithm, MultiTask
-from metaqa.batching import Window
-from metaqa.distributed import World
+from metaqa.data.sampling import Sampler
+from metaqa.data.task import Task
+from metaqa.data.windows import Window, Windower
 from metaqa.examples import Answer, Example
-from metaqa.hardware import Hardware
-from metaqa.model import SpanModel
-from metaqa.objective import Objective
+from metaqa.modeling.hardware import Hardware
+from metaqa.modeling.model import SpanModel
 from metaqa.settings import (
     AdversarySettings,
     MetaSettings,
     ObjectiveSettings,
     OptimiserSettings,
+    SamplingSettings,
     WindowSettings,
 )
-from metaqa.windows import Windower
-from tasks.sampling import Sampler
-from tasks.settings import SamplingSettings
-from tasks.task import Task
+from metaqa.training import checkpoint
+from metaqa.training.adversary import Adversary
+from metaqa.training.algorithms import META_ALGORITHMS, Algorithm, MultiTask
+from metaqa.training.distributed import World
+from metaqa.training.objective import Objective
 from tests import tiny
 
 CPU = Hardware(torch.device("cpu"))

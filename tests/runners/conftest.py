@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from runners import cli, train
+from metaqa.runs import fit
+from runners import cli
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def metaqa(tmp_path, monkeypatch, capsys):
 @pytest.fixture
 def smoke(metaqa, tiny_model, tmp_path, monkeypatch):
     """A short run of the tiny model into `out`, with no plots. Gives its results or its error."""
-    monkeypatch.setattr(train, "plot_run", lambda *_: None)
+    monkeypatch.setattr(fit, "plot_run", lambda *_: None)
 
     def run(command, *flags, out="run", status=0):
         common = ["--preset", "smoke", "--model", tiny_model, "--device", "cpu", "--out", out]

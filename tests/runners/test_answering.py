@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from runners.data_layout import SAMPLE
-from tasks.loading import load
-from tasks.writing import write_rows
+from metaqa.data.layout import SAMPLE
+from metaqa.data.loading import load
+from metaqa.data.writing import write_rows
 
 GOLD = SAMPLE / "oodomain_val"
 

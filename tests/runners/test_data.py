@@ -6,12 +6,12 @@ from typing import Any
 
 import pytest
 
+from metaqa.data import wordnet
+from metaqa.data.loading import load
+from metaqa.data.writing import write_rows
 from metaqa.examples import Answer, Example
 from runners import data
 from runners.cli import guarded
-from tasks import wordnet
-from tasks.loading import load
-from tasks.writing import write_rows
 
 INPUTS = Path(__file__).parents[1] / "inputs"
 Capture = pytest.CaptureFixture[str]

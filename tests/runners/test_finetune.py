@@ -6,10 +6,10 @@ from pathlib import Path
 import torch
 
 from metaqa import Reader
+from metaqa.data.layout import SAMPLE
+from metaqa.data.writing import write_rows
 from metaqa.examples import Answer, Example
-from metaqa.pretrained import Pretrained
-from runners.data_layout import SAMPLE
-from tasks.writing import write_rows
+from metaqa.modeling.pretrained import Pretrained
 from tests.metaqa import toy
 
 ALL = ["--max-questions", "None"]

@@ -2,7 +2,7 @@ import json
 
 from matplotlib.image import imread
 
-from runners.plots import ADVERSARY, answer_lengths, curves, plot_run
+from metaqa.runs.plots import ADVERSARY, answer_lengths, curves, plot_run
 
 LOG = [
     {"step": 0, "val_f1": 10.0, "val_em": 5.0},

@@ -9,8 +9,8 @@ import torch
 from safetensors.torch import load_file
 
 from metaqa import Reader
-from runners import train
-from tasks.loading import load
+from metaqa.data.loading import load
+from metaqa.runs import fit
 
 VERSIONS = sorted((Path(__file__).parents[1] / "released").glob("[0-9]*"))
 pytestmark = pytest.mark.parametrize("command", ["meta", "multitask"])
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.parametrize("command", ["meta", "multitask"])
 def released(request, tmp_path, monkeypatch):
     shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(train, "plot_run", lambda *_: None)
+    monkeypatch.setattr(fit, "plot_run", lambda *_: None)
 
 
 def test_a_stopped_run_ends_with_the_weights_that_its_release_gave(metaqa, command):

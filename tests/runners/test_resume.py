@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from runners.data_layout import SAMPLE
-from runners.run_folder import RunFolder
+from metaqa.data.layout import SAMPLE
+from metaqa.runs.folder import RunFolder
 
 FLAGS = ["--episodes", "25", "--checkpoint-every", "3", "--validate-every", "10", "--keep", "best"]
 
@@ -58,7 +58,7 @@ def test_a_run_cut_before_its_first_or_after_its_last_checkpoint_goes_on(smoke, 
     smoke("multitask", out="unbroken")
     with pytest.MonkeyPatch.context() as patch, pytest.raises(Killed):
         if moment == "results":
-            patch.setattr("runners.train.write_json", die)
+            patch.setattr("metaqa.runs.fit.write_json", die)
         else:
             patch.setattr(RunFolder, moment, die)
         smoke("multitask")

@@ -10,17 +10,18 @@ from statistics import fmean
 import pytest
 
 from metaqa import Reader
+from metaqa.data.layout import SAMPLE
+from metaqa.data.loading import load
+from metaqa.data.sampling import Sampler
 from metaqa.errors import DivergedError, StoppedError
-from metaqa.metrics import score
-from runners import study, train
+from metaqa.evaluation.metrics import score
+from metaqa.runs import fit
+from metaqa.runs.folder import RunFolder
+from metaqa.studies import cell_runner
+from metaqa.studies.paths import Places
+from metaqa.studies.records import Result
+from runners import study
 from runners.cli import guarded
-from runners.data_layout import SAMPLE
-from runners.run_folder import RunFolder
-from runners.studies import workshop
-from runners.studies.places import Places
-from runners.studies.records import Result
-from tasks.loading import load
-from tasks.sampling import Sampler
 
 STUDY = """
 baseline = "plain"
@@ -62,7 +63,7 @@ def prepare(folder, model):
 @pytest.fixture(scope="module", autouse=True)
 def no_run_plots():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(train, "plot_run", lambda *_: None)
+        patch.setattr(fit, "plot_run", lambda *_: None)
         yield
 
 
@@ -91,9 +92,9 @@ def trained(monkeypatch):
 
     def noting(config):
         commands.append(config.command)
-        return train.train(config)
+        return fit.train(config)
 
-    monkeypatch.setattr(workshop, "train", noting)
+    monkeypatch.setattr(cell_runner, "train", noting)
     return commands
 
 
@@ -201,7 +202,7 @@ def test_a_failed_stage_is_tried_once_and_stops_no_other_cell(fresh, monkeypatch
         tries.append(config.command)
         raise DivergedError("the loss was not finite")
 
-    monkeypatch.setattr(workshop, "train", diverge)
+    monkeypatch.setattr(cell_runner, "train", diverge)
     assert run(fresh) == 2
     assert "4 of 5 cells failed" in capsys.readouterr().err
     assert (finished_cells(fresh), tries) == (["untuned"], ["multitask"])

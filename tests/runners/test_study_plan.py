@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from metaqa.data.layout import SAMPLE
 from metaqa.errors import UserError
-from runners.data_layout import SAMPLE
-from runners.studies.cells import plan
-from runners.studies.design import read_study
-from runners.studies.records import Result
+from metaqa.studies.cells import plan
+from metaqa.studies.design import read_study
+from metaqa.studies.records import Result
 
 ROOT = Path(__file__).parents[2]
 HEAD = 'model = "hub/name"\nbaseline = "a"\n'

@@ -5,11 +5,13 @@ import json
 import pytest
 
 from metaqa.errors import UserError
-from runners.studies import figures, records, report
-from runners.studies.findings import read_findings
-from runners.studies.inputs import file_hashes
-from runners.studies.records import Answers, Manifest, Questions, Result, Row, Scored, Trained
-from runners.studies.workshop import thinned
+from metaqa.studies import records
+from metaqa.studies.cell_runner import thinned
+from metaqa.studies.inputs import file_hashes
+from metaqa.studies.records import Answers, Manifest, Questions, Result, Row, Scored, Trained
+from metaqa.studies.report import figures
+from metaqa.studies.report import writing as report
+from metaqa.studies.report.results import read_findings
 
 SIZE = 40
 ODD = "<b>a|_1 & 5%"

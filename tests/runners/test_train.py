@@ -11,9 +11,10 @@ from transformers import AutoModelForQuestionAnswering
 
 import configs
 from metaqa import Reader
-from metaqa.objective import Objective
-from runners.data_layout import SAMPLE
-from runners.plots import read_log
+from metaqa.data.layout import SAMPLE
+from metaqa.runs.plots import read_log
+from metaqa.settings.layers import preset_names
+from metaqa.training.objective import Objective
 from tests.torchrun import torchrun
 
 PRESETS = [
@@ -52,7 +53,7 @@ def test_a_run_folder_holds_what_the_manual_says(metaqa, tiny_model):
 
 
 def test_every_preset_names_a_command():
-    assert sorted({name for name, _ in PRESETS}) == configs.preset_names()
+    assert sorted({name for name, _ in PRESETS}) == preset_names()
 
 
 @pytest.mark.parametrize(("preset", "command"), PRESETS)

@@ -13,11 +13,11 @@ from typing import Any
 import pooch.core
 import pytest
 
+from metaqa.data.loading import load
 from metaqa.errors import UserError
 from runners import data
 from runners.cli import guarded
-from tasks import download
-from tasks.loading import load
+from tasks import robustqa as download
 
 DOMAINS = ("duorc", "race", "relation_extraction")
 

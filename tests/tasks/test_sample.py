@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import tasks
-from tasks.loading import load
-from tasks.settings import ReadSettings
+from metaqa.data.loading import load
+from metaqa.settings import ReadSettings
 
 SAMPLE = Path(tasks.__file__).parent / "sample"
 SIZES = {

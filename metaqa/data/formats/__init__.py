@@ -1,0 +1,54 @@
+"""Readers. A file's content, not its name, says which one reads it."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from metaqa.data.formats import delimited, json_values, objects, parquet, text, xlsx
+from metaqa.data.formats.columns import Columns
+from metaqa.data.formats.records import Record
+from metaqa.errors import UserError, some
+from metaqa.settings import ReadSettings
+
+log = logging.getLogger(__name__)
+
+# Binary formats, by their first bytes.
+BINARY = {b"PAR1": parquet.rows, b"PK\x03\x04": xlsx.rows}
+UNREAD = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file; save it as plain .xlsx",
+    b"\xff\xff\xff\xff": "an Arrow file; export it with Dataset.to_parquet or Dataset.to_json",
+    b"%PDF": "a PDF; put passages and questions in a sheet or in JSON",
+}
+
+
+def read(path: Path, settings: ReadSettings) -> list[Record]:
+    """A file's questions, as it states them."""
+    columns = Columns(settings.columns)
+    try:
+        records = [
+            record
+            for place, value in values(path, settings.encoding, columns)
+            for record in objects.read(place, value, columns)
+        ]
+        if not records:
+            raise UserError("holds no questions; pass a file that does")
+        columns.check_renames()
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
+    if unread := columns.passed_over():
+        log.warning("%s: columns or keys not read: %s (see --columns)", path, some(unread))
+    return records
+
+
+def values(path: Path, encoding: str, columns: Columns) -> Iterator[tuple[str, Any]]:
+    """A file's JSON values or table rows, each with its place."""
+    data = text.read_bytes(path)
+    if data[:4] in UNREAD:
+        raise UserError(f"this is {UNREAD[data[:4]]}")
+    if data[:4] in BINARY:
+        return BINARY[data[:4]](data, columns)
+    content = text.decode(data, encoding)
+    if json_values.is_json(content):
+        return json_values.values(content)
+    return delimited.rows(content, columns)

@@ -1,0 +1,28 @@
+"""Finding the data folder and its splits."""
+
+import os
+from pathlib import Path
+
+from metaqa.errors import UserError
+
+SAMPLE = Path(__file__).parents[2] / "tasks" / "sample"  # by path: `tasks` may be a user's
+SPLITS = ("indomain_train", "indomain_val", "oodomain_train", "oodomain_val", "oodomain_test")
+
+
+def find_data(data: str | None) -> Path:
+    """`data`, else $METAQA_DATA, else ./datasets, else the built-in sample."""
+    named = data or os.environ.get("METAQA_DATA")
+    if not named:
+        return Path("datasets") if Path("datasets").is_dir() else SAMPLE
+    folder = Path(named).expanduser()
+    if not any((folder / split).is_dir() for split in SPLITS):
+        raise UserError(
+            f"{named}: not a folder with any of {', '.join(SPLITS)}. Pass such a folder as "
+            "--data; `metaqa data download` makes one, and `metaqa finetune --train` takes a file"
+        )
+    return folder
+
+
+def find_split(name: str, data: str | None) -> Path:
+    """A split of the data folder, or any other name as a path."""
+    return find_data(data) / name if name in SPLITS else Path(name).expanduser()

@@ -1,0 +1,206 @@
+"""Files to aligned examples with unique ids. Whatever that changes is counted and said."""
+
+import gc
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from metaqa.data import formats
+from metaqa.data.alignment import Repair, align
+from metaqa.data.formats.records import Record
+from metaqa.errors import UserError, some
+from metaqa.examples import Answer, Example
+from metaqa.settings import ReadSettings
+
+log = logging.getLogger(__name__)
+DEFAULTS = ReadSettings()
+_EXTENSIONS = re.compile(r"(\.(jsonl?|ndjson|csv|tsv|txt|xls[xm]?|parquet|gz))+$", re.IGNORECASE)
+_NOT_DATA = re.compile(r"(readme|licen[cs]e)(\.|$)", re.IGNORECASE)
+
+# What can befall a question, as said after a count. --strict refuses each of them.
+FINDINGS: dict[str, str] = {
+    Repair.TRIMMED: "had white space trimmed from an answer",
+    Repair.MOVED: "had a wrong or missing offset repaired",
+    Repair.RESPELLED: "had an answer that the passage has in another case or spacing",
+    Repair.AMBIGUOUS: "had no offset for an answer that occurs more than once (took the first)",
+    Repair.DROPPED: "had an answer that is not in the passage (scored, but not trained on)",
+    "blank": "had a blank answer (with no other answer, read as unanswerable)",
+    "empty": "had an empty passage",
+    "unlabelled": "had no label (left out)",
+    "merged": "repeated an earlier id, passage and question (answers merged)",
+    "clashing": "had the id of another question (renamed ID~2, ID~3, ...)",
+}
+
+
+@dataclass
+class Loaded:
+    """One file's examples, and the ids that each of `FINDINGS` applies to."""
+
+    path: Path
+    examples: list[Example] = field(default_factory=list)
+    findings: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+
+def load(path: Path, settings: ReadSettings = DEFAULTS, *, labelled: bool = True) -> list[Example]:
+    """The questions of a file or a folder, in order. With `labelled`, answers are required."""
+    loaded = load_files(files_in(path), settings, labelled=labelled)
+    for file in loaded:
+        _announce(file)
+    return [example for file in loaded for example in file.examples]
+
+
+def files_in(path: Path) -> list[Path]:
+    """The file itself, or the folder's data files, sorted."""
+    if not path.exists():
+        raise UserError(f"{path}: no such file or folder; check the path")
+    if not path.is_dir():
+        return [path]
+    entries = visible(path)
+    files = [entry for entry in entries if is_data(entry)]
+    skipped = [entry.name for entry in entries if entry not in files]
+    if not files:
+        held = f", only {some(skipped)}" if skipped else ""
+        raise UserError(f"{path}: holds no data files{held}; pass a file or a folder of files")
+    if skipped:
+        log.warning("%s: skipped, as not data files: %s", path, some(skipped))
+    return files
+
+
+def visible(folder: Path) -> list[Path]:
+    """A folder's entries, without hidden files, Excel's lock files, read-mes and licences."""
+    entries = (entry for entry in folder.iterdir() if not entry.name.startswith((".", "~$")))
+    return sorted(entry for entry in entries if not _NOT_DATA.match(entry.name))
+
+
+def is_data(path: Path) -> bool:
+    return not path.is_dir() and (not path.suffix or bool(_EXTENSIONS.search(path.name)))
+
+
+def load_files(paths: Sequence[Path], settings: ReadSettings, *, labelled: bool) -> list[Loaded]:
+    """Files whose ids must differ from one another's. Findings are returned, not logged."""
+    with _no_garbage_collection():
+        loaded = [_load_file(path, settings, labelled) for path in paths]
+    _rename_clashes(loaded)
+    for file in loaded if settings.strict else ():
+        if said := _sentences(file):
+            raise UserError(f"{file.path}: {'; '.join(said)}. Mend them, or leave out --strict")
+    return loaded
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Loading makes millions of objects and no cycles; looking for some takes a third longer."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _load_file(path: Path, settings: ReadSettings, labelled: bool) -> Loaded:
+    records, file = formats.read(path, settings), Loaded(path)
+    name = _EXTENSIONS.sub("", path.name) or path.name
+    if not any(map(_has_label, records)):  # such as a sheet whose answer column is yet to fill
+        if labelled:
+            raise UserError(
+                f"{path}: holds no answers, and this command needs them; "
+                "add an `answer` column or key, or give its name with --columns answer=NAME"
+            )
+        records = [replace(record, answers=None) for record in records]
+    passages: dict[str, str] = {}
+    seen: dict[tuple[str, ...], int] = {}
+    for number, record in enumerate(records, 1):
+        record.id, record.domain = record.id or f"{name}-{number}", record.domain or name
+        if labelled and record.answers is None:
+            file.findings["unlabelled"].append(record.id)
+            continue
+        try:
+            record.context = passages.setdefault(record.context, record.context)
+            example = _example(record, file.findings)
+        except UserError as error:
+            raise UserError(f"{path}: {record.place}: {error}") from error
+        key = (example.id, example.context, example.question, example.domain)
+        if (index := seen.setdefault(key, len(file.examples))) == len(file.examples):
+            file.examples.append(example)
+        else:
+            file.examples[index] = _merged(file.examples[index], example)
+            file.findings["merged"].append(example.id)
+    return file
+
+
+def _has_label(record: Record) -> bool:
+    texts = [text for text, _ in record.answers or ()] + list(record.other_answers)
+    return record.answers == [] or any(map(str.strip, texts))
+
+
+def _example(record: Record, findings: dict[str, list[str]]) -> Example:
+    # Built first, so that a passage over the limit is refused before it is searched.
+    bare = Example(record.id, record.context, record.question, (), (), record.domain, False)
+    if not record.context or record.context.isspace():
+        findings["empty"].append(record.id)
+    if record.answers is None:
+        return bare
+    answers: list[Answer] = []
+    others = list(record.other_answers)
+    kinds: set[str] = set()
+    for text, start in record.answers:
+        if not text.strip():
+            kinds.add("blank")
+            continue
+        answer, repairs = align(record.context, text, start)
+        kinds.update(repairs)
+        if answer:
+            answers.append(answer)
+        elif text.strip() not in others:
+            others.append(text.strip())
+    for kind in kinds:
+        findings[kind].append(record.id)
+    return Example(bare.id, bare.context, bare.question, tuple(answers), tuple(others), bare.domain)
+
+
+def _merged(first: Example, second: Example) -> Example:
+    return replace(
+        first,
+        answers=tuple(dict.fromkeys(first.answers + second.answers)),
+        other_answers=tuple(dict.fromkeys(first.other_answers + second.other_answers)),
+        labelled=first.labelled or second.labelled,
+    )
+
+
+def _rename_clashes(loaded: Sequence[Loaded]) -> None:
+    stated = {example.id for file in loaded for example in file.examples}
+    uses: dict[str, int] = defaultdict(int)
+    for file in loaded:
+        for index, example in enumerate(file.examples):
+            uses[example.id] += 1
+            if uses[example.id] > 1:
+                while (new := f"{example.id}~{uses[example.id]}") in stated:
+                    uses[example.id] += 1
+                file.examples[index] = replace(example, id=new)
+                file.findings["clashing"].append(example.id)
+
+
+def _sentences(file: Loaded) -> list[str]:
+    return [
+        f"{len(ids):,} {FINDINGS[kind]}: {some(ids)}"
+        for kind in FINDINGS
+        if (ids := file.findings.get(kind))
+    ]
+
+
+def _announce(file: Loaded) -> None:
+    found = {kind: file.findings.get(kind, []) for kind in Repair}
+    dropped = found.pop(Repair.DROPPED)
+    log.info(
+        "%s: %s questions, %s repaired, %s with a dropped answer",
+        file.path,
+        *(f"{len(part):,}" for part in (file.examples, set().union(*found.values()), dropped)),
+    )
+    for sentence in _sentences(file):
+        log.warning("%s: %s", file.path, sentence)

@@ -1,0 +1,168 @@
+"""Passages to token windows, labels and offsets.
+
+Each distinct passage is tokenised once. A window is a row of integers that points into
+the shared token arrays, so overlaps and repeated passages cost no memory.
+"""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, compress
+from typing import NamedTuple
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from metaqa.errors import UserError, some
+from metaqa.examples import Example
+from metaqa.settings import WindowSettings
+
+log = logging.getLogger(__name__)
+
+ROW = np.dtype(
+    [
+        ("example", "i4"),
+        ("question", "i8"),  # where the question starts in `questions`
+        ("question_length", "i4"),
+        ("first", "i8"),  # where the window's stretch of passage starts in `tokens`
+        ("count", "i4"),  # its passage tokens
+        ("lead", "i4"),  # tokens before them in the window
+        ("length", "i4"),  # all its tokens
+        ("start", "i4"),  # the label, as inclusive window positions; 0 and 0 for no answer
+        ("end", "i4"),
+    ]
+)
+QUESTION, PASSAGE = -1, -2  # placeholders in a template
+_TEXTS_AT_ONCE = 512
+
+
+@dataclass(frozen=True)
+class Windows:
+    rows: np.ndarray  # [windows] of ROW, in the examples' order
+    tokens: np.ndarray  # [passage tokens]
+    offsets: np.ndarray  # [passage tokens, 2], characters within each passage
+    questions: np.ndarray  # [question tokens]
+    template: np.ndarray  # [pieces, 2]: a special token or a placeholder, and its type id
+    answer_tokens: np.ndarray  # [examples]: length of the first gold answer, 0 if none
+    question_was_cut: np.ndarray  # [examples]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def select(self, which: np.ndarray) -> "Windows":
+        return replace(self, rows=self.rows[which])
+
+    def inputs(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        """Token ids and type ids of one window."""
+        _, question, question_length, first, count, *_ = self.rows[index].item()
+        texts = {
+            QUESTION: self.questions[question : question + question_length],
+            PASSAGE: self.tokens[first : first + count],
+        }
+        pieces = [texts.get(token, [token]) for token in self.template[:, 0].tolist()]
+        return np.concatenate(pieces), np.repeat(self.template[:, 1], [len(p) for p in pieces])
+
+    def holds_answer(self) -> np.ndarray:
+        """For each example, whether some window holds its whole answer."""
+        labelled = self.rows["example"][self.rows["start"] > 0]
+        return np.bincount(labelled, minlength=len(self.answer_tokens)) > 0
+
+
+class Window(NamedTuple):
+    """One window of one task, with what the objective must know about that task."""
+
+    source: Windows
+    row: int
+    domain: int = 0
+    length_threshold: int = 0
+
+    @property
+    def length(self) -> int:
+        return int(self.source.rows["length"][self.row])
+
+
+class Windower:
+    """Cuts examples into windows with one tokenizer."""
+
+    def __init__(self, tokenizer: Tokenizer, settings: WindowSettings) -> None:
+        self.settings = settings
+        self.tokenizer = Tokenizer.from_str(tokenizer.to_str())
+        self.tokenizer.no_truncation()
+        self.tokenizer.no_padding()
+        self.tokenizer.encode_special_tokens = True  # a "[SEP]" in a user's text is text
+        self.template = self._template()
+
+    def __call__(self, examples: Sequence[Example]) -> Windows:
+        passages = {text: i for i, text in enumerate(dict.fromkeys(e.context for e in examples))}
+        tokens, offsets, bounds = self._tokenise(list(passages))
+        questions, _, question_bounds = self._tokenise([e.question for e in examples])
+        specials = len(self.template) - 2
+        specials_before = int(np.flatnonzero(self.template[:, 0] == PASSAGE)[0]) - 1
+
+        rows, answer_tokens = [], np.zeros(len(examples), np.int32)
+        for index, example in enumerate(examples):
+            passage = passages[example.context]
+            base, size = bounds[passage], bounds[passage + 1] - bounds[passage]
+            question = question_bounds[index]
+            asked = min(question_bounds[index + 1] - question, self.settings.question_tokens)
+            start, end = _answer_span(example, offsets[base : base + size])
+            answer_tokens[index] = end - start + 1
+            room, lead = self.settings.window_tokens - asked - specials, asked + specials_before
+            overlap = self.settings.overlap_tokens
+            for first in range(0, max(size - overlap, min(size, 1)), room - overlap):
+                count = min(room, size - first)
+                whole = first <= start <= end < first + count
+                label = (start - first + lead, end - first + lead) if whole else (0, 0)
+                length = asked + specials + count
+                rows.append((index, question, asked, base + first, count, lead, length, *label))
+        cut = np.diff(question_bounds) > self.settings.question_tokens
+        return Windows(
+            np.array(rows, ROW), tokens, offsets, questions, self.template, answer_tokens, cut
+        )
+
+    def _template(self) -> np.ndarray:
+        """Where the tokenizer puts its special tokens around a question and a passage."""
+        pair = self.tokenizer.encode("a", "a")
+        special = pair.special_tokens_mask
+        placeholders = iter([QUESTION, PASSAGE])
+        pieces = []
+        for i, (token, type_id) in enumerate(zip(pair.ids, pair.type_ids, strict=True)):
+            if special[i]:
+                pieces.append((token, type_id))
+            elif i > 0 and special[i - 1]:
+                pieces.append((next(placeholders), type_id))
+        if not special[0] or next(placeholders, None) is not None:
+            raise UserError(
+                "this tokenizer does not start a pair with a special token and separate its "
+                "halves; pass a BERT-like or RoBERTa-like encoder as --model"
+            )
+        return np.array(pieces, np.int32)
+
+    def _tokenise(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray, list[int]]:
+        """All texts' token ids and offsets end to end, and where each text starts."""
+        ids, offsets, bounds = [np.empty(0, np.int32)], [np.empty(0, np.int32)], [0]
+        for at in range(0, len(texts), _TEXTS_AT_ONCE):
+            chunk = self.tokenizer.encode_batch(
+                texts[at : at + _TEXTS_AT_ONCE], add_special_tokens=False
+            )
+            ids.append(np.fromiter(chain.from_iterable(e.ids for e in chunk), np.int32))
+            pairs = chain.from_iterable(e.offsets for e in chunk)
+            offsets.append(np.fromiter(chain.from_iterable(pairs), np.int32))
+            for encoding in chunk:
+                bounds.append(bounds[-1] + len(encoding))
+        return np.concatenate(ids), np.concatenate(offsets).reshape(-1, 2), bounds
+
+
+def warn_of_cut_questions(examples: Sequence[Example], windows: Windows) -> None:
+    cut = [example.id for example in compress(examples, windows.question_was_cut)]
+    if cut:
+        log.warning("%d over-long questions were cut (--question-tokens): %s", len(cut), some(cut))
+
+
+def _answer_span(example: Example, offsets: np.ndarray) -> tuple[int, int]:
+    """First and last token that touch the first answer; (0, -1) if there is none."""
+    if not example.answers:
+        return 0, -1
+    answer = example.answers[0]
+    touching = np.flatnonzero((offsets[:, 1] > answer.start) & (offsets[:, 0] < answer.end))
+    return (int(touching[0]), int(touching[-1])) if len(touching) else (0, -1)

@@ -1,0 +1,1 @@
+"""Scoring answers: metrics, confidence intervals, and settings fitted to data."""

@@ -1,0 +1,57 @@
+"""Settings fitted to data: answer length limits, the length prior and the abstention threshold."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from metaqa.evaluation.metrics import score_answer
+from metaqa.examples import Example, Prediction
+from metaqa.settings import ReaderSettings
+
+_PRIOR_BANDWIDTH = 0.35  # in log tokens
+_PRIOR_FLOOR = 0.02  # the share of the prior that is spread evenly
+
+
+def fit_length_threshold(answer_tokens: np.ndarray) -> int:
+    """The least k for which the length penalty spares 95% of these answers."""
+    if not len(answer_tokens):
+        return 0  # every label is the one-token "no answer"
+    return int(np.quantile(answer_tokens, 0.95, method="inverted_cdf")) - 1
+
+
+def fit_max_answer_tokens(answer_tokens: np.ndarray) -> int:
+    """The usual limit, or more if over 2% of these answers need it."""
+    usual = ReaderSettings().max_answer_tokens
+    if not len(answer_tokens):
+        return usual
+    return max(usual, int(np.quantile(answer_tokens, 0.98, method="inverted_cdf")))
+
+
+def fit_length_prior(answer_tokens: np.ndarray, longest: int) -> tuple[float, ...]:
+    """log P(length) for lengths 1 to `longest`.
+
+    A hundred answers leave gaps, so each is spread over its neighbours in log length.
+    """
+    if not len(answer_tokens):
+        return ()
+    seen, counts = np.unique(np.minimum(answer_tokens, longest), return_counts=True)
+    distance = np.log(np.arange(1, longest + 1)) - np.log(seen)[:, None]
+    kernels = np.exp(-0.5 * (distance / _PRIOR_BANDWIDTH) ** 2)
+    density = counts @ (kernels / kernels.sum(1, keepdims=True)) / counts.sum()
+    return tuple(np.log((1 - _PRIOR_FLOOR) * density + _PRIOR_FLOOR / longest).tolist())
+
+
+def fit_abstention(examples: Sequence[Example], answers: Sequence[Prediction]) -> float:
+    """The no-answer margin above which giving no answer yields the best F1.
+
+    `answers` were made without abstaining. The threshold lies midway between two margins.
+    """
+    gains = [
+        score_answer(answer.text, example.golds)[1] - score_answer("", example.golds)[1]
+        for example, answer in zip(examples, answers, strict=True)
+    ]
+    margins, group = np.unique([a.no_answer_margin for a in answers], return_inverse=True)
+    gain_of_answering = np.concatenate([[0], np.cumsum(np.bincount(group, gains))])
+    edges = np.concatenate([[margins[0] - 2], margins, [margins[-1] + 2]])
+    answered = int(gain_of_answering.argmax())
+    return float((edges[answered] + edges[answered + 1]) / 2)

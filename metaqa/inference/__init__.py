@@ -1,0 +1,1 @@
+"""Answering questions: the Reader, its back ends and span decoding."""

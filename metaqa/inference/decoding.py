@@ -1,0 +1,119 @@
+"""Logits to spans of the passage, and spans to a prediction."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from metaqa.evaluation.metrics import normalise
+from metaqa.examples import Prediction
+from metaqa.settings import Decoder, ReaderSettings
+
+_CANDIDATES = 500
+_ROBUSTQA_TOP = 20
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """One question's likeliest spans, best first, as character offsets with their probability."""
+
+    spans: dict[tuple[int, int], float]
+    no_answer: float = 0.0  # its probability
+    margin: float = 0.0  # its score less the best span's
+
+
+def decode(
+    rows: np.ndarray,
+    logits: Sequence[np.ndarray],
+    offsets: np.ndarray,
+    settings: ReaderSettings,
+    decoder: Decoder = "exact",
+) -> Candidates:
+    """Spans from one question's window `rows` and their logits, [2, window length] each.
+
+    A span scores start + end logit, in whichever window likes it best. "No answer" scores
+    the same at position 0, in the window that likes it least. One softmax covers them all.
+    """
+    if not len(rows):
+        return Candidates({})
+    base = int(rows["first"][0])
+    size = int(rows["first"][-1] + rows["count"][-1]) - base
+    longest = settings.max_answer_tokens
+    scores = np.full((size, longest), -np.inf)  # [first token, length - 1]
+    for row, (start, end) in zip(rows, logits, strict=True):
+        lead, count, at = int(row["lead"]), int(row["count"]), int(row["first"]) - base
+        if decoder == "robustqa":
+            start, end = _robustqa_cut(start, lead + count), _robustqa_cut(end, lead + count)
+        ends = np.concatenate([end[lead : lead + count], np.full(longest - 1, -np.inf)])
+        band = start[lead : lead + count, None] + sliding_window_view(ends, longest)
+        np.maximum(scores[at : at + count], band, out=scores[at : at + count])
+    if decoder == "robustqa":
+        scores[:, 0] = -np.inf  # it allows no one-token span, and knows no prior
+    elif settings.length_prior:
+        prior = np.take(settings.length_prior, np.arange(longest), mode="clip")
+        scores += settings.length_prior_weight * (prior - prior.max())
+
+    flat = scores.ravel()
+    best = flat.max()
+    if not np.isfinite(best):
+        return Candidates({})
+    margin = min(float(start[0] + end[0]) for start, end in logits) - best
+    total = np.logaddexp(np.log(np.exp(flat - best).sum()), margin)
+    cutoff = np.partition(flat, -min(_CANDIDATES, flat.size))[-min(_CANDIDATES, flat.size)]
+    top = np.flatnonzero((flat >= cutoff) & np.isfinite(flat))
+    top = top[np.argsort(-flat[top], kind="stable")[:_CANDIDATES]]
+    first, extra = np.divmod(top, longest)
+    places = zip(
+        offsets[base + first, 0].tolist(), offsets[base + first + extra, 1].tolist(), strict=True
+    )
+    spans: dict[tuple[int, int], float] = {}
+    for place, probability in zip(places, np.exp(flat[top] - best - total).tolist(), strict=True):
+        spans.setdefault(place, probability)  # byte-level tokens can share a character
+    return Candidates(spans, float(np.exp(margin - total)), float(margin))
+
+
+def _robustqa_cut(logits: np.ndarray, passage_end: int) -> np.ndarray:
+    """Only a window's 20 best positions, question included, and never its last passage token."""
+    kept = np.full_like(logits, -np.inf)
+    top = np.argsort(logits)[-_ROBUSTQA_TOP:]
+    kept[top] = logits[top]
+    kept[passage_end - 1] = -np.inf
+    return kept
+
+
+def average(members: Sequence[Candidates]) -> Candidates:
+    """An ensemble's candidates. Spans are characters, so members need not share a tokenizer."""
+    spans: dict[tuple[int, int], float] = defaultdict(float)
+    for member in members:
+        for place, probability in member.spans.items():
+            spans[place] += probability / len(members)
+    return Candidates(
+        dict(sorted(spans.items(), key=lambda item: -item[1])),
+        sum(member.no_answer for member in members) / len(members),
+        sum(member.margin for member in members) / len(members),
+    )
+
+
+def choose(
+    candidates: Candidates, context: str, runners_up: int = 0, abstain_above: float | None = None
+) -> Prediction:
+    """The best span, with runners-up that neither overlap nor repeat a better one."""
+    chosen: list[Prediction] = []
+    for (start, end), probability in candidates.spans.items():
+        text = context[start:end].strip()
+        start = context.index(text, start)
+        end = start + len(text)
+        if text and not any(
+            (start < other.end and other.start < end) or normalise(text) == normalise(other.text)
+            for other in chosen
+        ):
+            chosen.append(Prediction(text, start, end, probability, candidates.margin))
+            if len(chosen) > runners_up:
+                break
+    if not chosen or (abstain_above is not None and candidates.margin > abstain_above):
+        chosen.insert(0, Prediction(confidence=candidates.no_answer))
+    best = chosen[0]
+    rest = tuple(chosen[1 : runners_up + 1])
+    return Prediction(best.text, best.start, best.end, best.confidence, candidates.margin, rest)

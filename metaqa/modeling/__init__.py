@@ -1,0 +1,1 @@
+"""The span model: packed batches, kernels, hardware, loading and saving."""

@@ -1,0 +1,168 @@
+"""The questions that a run trains on, selects on and reports on."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from metaqa.data.cache import fingerprint
+from metaqa.data.layout import SAMPLE, SPLITS, find_split
+from metaqa.data.loading import load
+from metaqa.data.splits import draw_shots, split_by_passage
+from metaqa.errors import UserError
+from metaqa.examples import Example
+from metaqa.settings.commands import Config, FinetuneConfig, MetaConfig, MultitaskConfig
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """The trainable questions of one domain."""
+
+    split: str
+    examples: list[Example]
+    in_domain: bool
+    share: float | None = None  # of all draws, for replay
+
+    @property
+    def name(self) -> str:
+        return self.examples[0].domain
+
+
+@dataclass
+class Corpus:
+    training: list[TrainingSet] = field(default_factory=list)
+    scored: dict[str, list[Example]] = field(default_factory=dict)  # by split
+    val: str | None = None  # the scored split that selects the weights
+    compared: list[str] = field(default_factory=list)  # those scored before training too
+    support: list[Example] = field(default_factory=list)  # what validation adapts on
+    built_in_sample: bool = False
+
+    def hashes(self) -> dict[str, str]:
+        parts = {f"{s.split}/{s.name}": s.examples for s in self.training}
+        for split, examples in (self.scored | {"support": self.support}).items():
+            parts |= {f"{split}/{name}": group for name, group in by_domain(examples).items()}
+        return {name: fingerprint(examples) for name, examples in parts.items()}
+
+
+def by_domain(examples: Iterable[Example]) -> dict[str, list[Example]]:
+    groups = defaultdict(list)
+    for example in examples:
+        groups[example.domain].append(example)
+    return dict(groups)
+
+
+def at_most(examples: Sequence[Example], questions: int | None) -> list[Example]:
+    """A sample of each domain that is the same whatever the run's seed."""
+    return [
+        example
+        for group in by_domain(examples).values()
+        for example in draw_shots(group, min(questions or len(group), len(group)), 0)
+    ]
+
+
+def read_corpus(config: Config) -> Corpus:
+    corpus = Corpus()
+    if isinstance(config, FinetuneConfig):
+        _add_targets(corpus, config)
+    elif isinstance(config, MetaConfig | MultitaskConfig):
+        _add_splits(corpus, config)
+    if shots := config.scoring.adapt_shots:
+        if corpus.val is None:
+            raise UserError("--adapt-shots changes validation, and there is none; pass --val")
+        wanted = by_domain(corpus.scored[corpus.val])
+        pool = _read(corpus, config, config.scoring.adapt_on, learns=True)
+        pool = [e for e in pool if e.trainable and e.domain in wanted]
+        if missing := sorted(set(wanted) - set(by_domain(pool))):
+            raise UserError(
+                f"--adapt-on {config.scoring.adapt_on} has no questions of {', '.join(missing)}; "
+                "name the training questions of the validation domains"
+            )
+        corpus.support = draw_shots(pool, shots, config.run.seed)
+    if corpus.built_in_sample:
+        log.warning(
+            "Using the built-in sample, which is tiny and model-written. "
+            "For real data, pass --data or run `metaqa data download`."
+        )
+    return corpus
+
+
+def _add_splits(corpus: Corpus, config: MetaConfig | MultitaskConfig) -> None:
+    def present(names: Iterable[str]) -> list[str]:
+        return [n for n in names if n not in SPLITS or find_split(n, config.run.data).is_dir()]
+
+    splits = config.splits
+    if not (found := present(splits.train_splits)):
+        raise UserError(
+            f"--train-splits {' '.join(splits.train_splits)}: the data folder has none of them"
+        )
+    for name in splits.train_splits:
+        if name in found:
+            examples = _read(corpus, config, name, learns=True)
+            corpus.training += _training_sets(_label(name), examples, "oodomain" not in name)
+        else:
+            log.warning("The data folder has no %s; training without it.", name)
+    val = splits.val
+    if val == "auto":
+        val = next(iter(present(["oodomain_val", "indomain_val"])), None)
+    for name in dict.fromkeys([*present(splits.report_splits), *([val] if val else [])]):
+        label = _label(name)
+        label += f"-{len(corpus.scored)}" * (label in corpus.scored)
+        corpus.scored[label] = _read(corpus, config, name, learns=name == val)
+        if name == val:
+            corpus.val, corpus.compared = label, [label]
+
+
+def _add_targets(corpus: Corpus, config: FinetuneConfig) -> None:
+    target, seed = config.target, config.run.seed
+    train = _read(corpus, config, target.train, learns=True)
+    val = _read(corpus, config, target.val, learns=True) if target.val else []
+    if target.domains:
+        if unknown := sorted(set(target.domains) - set(names := by_domain(train))):
+            raise UserError(f"--domains {' '.join(unknown)}: {target.train} has {', '.join(names)}")
+        train, val = ([e for e in part if e.domain in target.domains] for part in (train, val))
+    if target.holdout:
+        train, val = split_by_passage(train, target.holdout, seed)
+    if target.shots:
+        train = draw_shots([e for e in train if e.trainable], target.shots, seed)
+    corpus.training = _training_sets("train", train, in_domain=False)
+    if target.replay:
+        sets = _training_sets("replay", _read(corpus, config, target.replay, learns=True), True)
+        total = sum(len(s.examples) for s in sets)
+        corpus.training += [
+            TrainingSet(s.split, s.examples, True, target.replay_share * len(s.examples) / total)
+            for s in sets
+        ]
+    if val:
+        corpus.val, corpus.scored["val"] = "val", val
+    if target.source:
+        corpus.scored["source"] = _read(corpus, config, target.source, learns=False)
+    corpus.compared = list(corpus.scored)
+
+
+def _read(corpus: Corpus, config: Config, name: str, learns: bool) -> list[Example]:
+    """`learns`: the run will train or select on these questions."""
+    path = find_split(name, config.run.data)
+    if learns and "oodomain_test" in path.resolve().parts[-2:]:
+        raise UserError(f"{name}: the test split is for final scores; train and select on others")
+    corpus.built_in_sample |= path.resolve().is_relative_to(SAMPLE.resolve())
+    examples, most = load(path, config.read), config.questions.max_questions
+    return at_most(examples, most) if most else examples
+
+
+def _training_sets(split: str, examples: list[Example], in_domain: bool) -> list[TrainingSet]:
+    sets = []
+    for name, group in by_domain(examples).items():
+        if trainable := [example for example in group if example.trainable]:
+            sets.append(TrainingSet(split, trainable, in_domain))
+        else:
+            log.warning("%s is left out: none of its answers is in its passage.", name)
+    if not sets:
+        raise UserError(f"{split}: no question can be trained on; run `metaqa data check` on it")
+    return sets
+
+
+def _label(name: str) -> str:
+    """A split's name in results and file names."""
+    return name if name in SPLITS else find_split(name, None).resolve().name

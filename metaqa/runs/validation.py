@@ -1,0 +1,119 @@
+"""Scoring a model in training: as it stands, or after a few steps on each target domain."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from metaqa.data.sampling import Sampler
+from metaqa.data.task import Task
+from metaqa.data.windows import warn_of_cut_questions
+from metaqa.evaluation.calibration import fit_abstention
+from metaqa.evaluation.metrics import score
+from metaqa.examples import Example, Prediction
+from metaqa.inference.decoding import choose
+from metaqa.inference.reader import Reader
+from metaqa.modeling.hardware import Hardware
+from metaqa.modeling.model import SpanModel
+from metaqa.modeling.pretrained import Pretrained
+from metaqa.runs.corpus import Corpus, at_most, by_domain
+from metaqa.settings import Decoder, OptimiserSettings, SamplingSettings
+from metaqa.settings.commands import Config
+from metaqa.training.algorithms import MultiTask
+from metaqa.training.algorithms.cloning import clone
+from metaqa.training.objective import Objective
+
+_REMEMBERED = 3
+
+
+class Answerer:
+    """Answers fixed questions again and again, without rerunning weights that it just ran."""
+
+    def __init__(self, examples: Sequence[Example], member: Pretrained, decoder: Decoder) -> None:
+        self.examples, self.decoder = examples, decoder
+        self.windows = member.windower()(examples)
+        warn_of_cut_questions(examples, self.windows)
+        self._logits: dict[object, list[np.ndarray]] = {}
+
+    def __call__(self, member: Pretrained, hardware: Hardware) -> list[Prediction]:
+        """The best spans, without abstaining."""
+        reader = Reader([member], hardware, decoder=self.decoder)
+        sums = torch.stack([w.detach().sum(dtype=torch.float64) for w in member.model.parameters()])
+        key = hardware, tuple(sums.tolist())
+        if key not in self._logits:
+            if len(self._logits) == _REMEMBERED:
+                del self._logits[next(iter(self._logits))]
+            self._logits[key] = reader.logits(member, self.windows)
+        candidates = reader.decode(member, self.windows, self._logits[key])
+        return [choose(c, e.context) for c, e in zip(candidates, self.examples, strict=True)]
+
+
+def texts(
+    examples: Sequence[Example], answers: Sequence[Prediction], abstain_above: float | None
+) -> dict[str, str]:
+    limit = float("inf") if abstain_above is None else abstain_above
+    pairs = zip(examples, answers, strict=True)
+    return {e.id: "" if answer.no_answer_margin > limit else answer.text for e, answer in pairs}
+
+
+def abstention(
+    examples: Sequence[Example], answers: Sequence[Prediction], otherwise: float | None
+) -> float | None:
+    """A threshold fitted on these questions, if some of them have no answer."""
+    fits = any(example.unanswerable for example in examples)
+    return fit_abstention(examples, answers) if fits else otherwise
+
+
+class Validator:
+    """The loop's judge."""
+
+    def __init__(
+        self, config: Config, corpus: Corpus, member: Pretrained, hardware: Hardware, full: Answerer
+    ) -> None:
+        self.config, self.member, self.hardware = config, member, hardware
+        scoring = config.scoring
+        self.parts: list[tuple[Answerer, Task | None]] = [(full, None)]
+        examples = at_most(full.examples, scoring.val_questions)
+        if corpus.support:
+            windower, support = member.windower(), by_domain(corpus.support)
+            self.parts = [
+                (
+                    Answerer(group, member, scoring.decoder),
+                    Task.build(
+                        support[name], windower(support[name]), False, config.sampling.empty_windows
+                    ),
+                )
+                for name, group in by_domain(examples).items()
+            ]
+        elif scoring.val_questions:
+            self.parts = [(Answerer(examples, member, scoring.decoder), None)]
+
+    def __call__(self, model: SpanModel) -> dict[str, float]:
+        examples: list[Example] = []
+        answers: list[Prediction] = []
+        for answerer, support in self.parts:
+            member = replace(self.member, model=self._adapted(model, support) if support else model)
+            examples += answerer.examples
+            answers += answerer(member, self.hardware)
+        threshold = abstention(examples, answers, self.member.settings.abstain_above)
+        scores = score(examples, texts(examples, answers, threshold))
+        each = {f"f1/{name}": domain["f1"] for name, domain in scores["domains"].items()}
+        return {"em": scores["all"]["em"], "f1": scores["all"]["f1"], **each}
+
+    def _adapted(self, model: SpanModel, support: Task) -> SpanModel:
+        """A throw-away copy, tuned on the same batches every time."""
+        config, scoring = self.config, self.config.scoring
+        torch.manual_seed(config.run.seed)
+        size = min(config.optimiser.batch_size, len(support.windows))
+        tuning = MultiTask(
+            clone(model),
+            Objective(config.objective, self.hardware, None, config.optimiser.micro_batch_size),
+            Sampler(
+                [support], SamplingSettings(), config.run.seed, config.objective.length_threshold
+            ),
+            OptimiserSettings(batch_size=size, lr=scoring.adapt_lr),
+        )
+        for step in range(scoring.adapt_steps):
+            tuning.update(step, scoring.adapt_steps)
+        return tuning.model

@@ -1,0 +1,45 @@
+"""Every setting, with its default. Importing them is quick: no torch is loaded."""
+
+from metaqa.settings.data import AugmentSettings, ReadSettings, SamplingSettings
+from metaqa.settings.method import (
+    STRICT,
+    AdversarySettings,
+    Count,
+    Decay,
+    Decoder,
+    LoopSettings,
+    MetaSettings,
+    ObjectiveSettings,
+    OptimiserSettings,
+    Precision,
+    Rate,
+    ReaderSettings,
+    Schedule,
+    Share,
+    Size,
+    Weight,
+    WindowSettings,
+)
+
+__all__ = [
+    "STRICT",
+    "AdversarySettings",
+    "AugmentSettings",
+    "Count",
+    "Decay",
+    "Decoder",
+    "LoopSettings",
+    "MetaSettings",
+    "ObjectiveSettings",
+    "OptimiserSettings",
+    "Precision",
+    "Rate",
+    "ReadSettings",
+    "ReaderSettings",
+    "SamplingSettings",
+    "Schedule",
+    "Share",
+    "Size",
+    "Weight",
+    "WindowSettings",
+]

@@ -1,0 +1,182 @@
+"""Every setting of the training commands, in groups. No two fields share a name."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+from pydantic.dataclasses import dataclass
+
+from metaqa.settings.data import AugmentSettings, ReadSettings, SamplingSettings
+from metaqa.settings.method import (
+    STRICT,
+    AdversarySettings,
+    Count,
+    Decoder,
+    LoopSettings,
+    MetaSettings,
+    ObjectiveSettings,
+    OptimiserSettings,
+    Precision,
+    Rate,
+    Size,
+    Weight,
+    WindowSettings,
+)
+
+Part = Annotated[float, Field(gt=0, lt=1)]
+
+
+@dataclass(frozen=True, config=STRICT)
+class RunSettings:
+    """What to start from, and where to run and write."""
+
+    model: str = "distilbert/distilbert-base-uncased"
+    """A hub name, a model folder or a run folder."""
+    data: str | None = None
+    """A folder in the RobustQA layout. None: $METAQA_DATA, ./datasets or the built-in sample."""
+    out: str | None = None
+    """The run folder. None: runs/COMMAND-N, the next free one or, with --resume, the last."""
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """Decides every random choice."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+    precision: Precision = "auto"
+    """auto: the fastest that the hardware has. Final scores are always computed in fp32."""
+    resume: bool = False
+    """Go on with the run in --out, under its own settings."""
+    overwrite: bool = False
+    """Replace the run in --out."""
+
+    def __post_init__(self) -> None:
+        if self.resume and self.overwrite:
+            raise ValueError("pass --resume or --overwrite, not both")
+
+
+@dataclass(frozen=True, config=STRICT)
+class QuestionSettings:
+    """Which questions take part."""
+
+    max_questions: Size | None = None
+    """Use at most this many questions of each domain in every split, for a quick trial."""
+    augment_tasks: tuple[str, ...] = ("oodomain",)
+    """Tasks to augment: their names, or oodomain, indomain or all. finetune's are oodomain."""
+
+
+@dataclass(frozen=True, config=STRICT)
+class SplitSettings:
+    """Splits are folders of --data. A path to a file or folder serves too."""
+
+    train_splits: tuple[str, ...] = ("indomain_train", "oodomain_train")
+    """What to train on. Each domain is a task; those of oodomain_train are out-of-domain."""
+    val: str | None = "auto"
+    """Keep the weights with the best F1 here. auto: oodomain_val, else indomain_val, else None."""
+    report_splits: tuple[str, ...] = ("indomain_val", "oodomain_val")
+    """Score the kept weights on these too."""
+
+
+@dataclass(frozen=True, config=STRICT)
+class TargetSettings:
+    """Your data: each a file, a folder of files, or the name of a split of --data."""
+
+    train: str = "oodomain_train"
+    """The labelled questions to adapt to."""
+    val: str | None = None
+    """Questions to score before and after, and to select weights on."""
+    holdout: Part | None = None
+    """In place of --val, set this share of the training passages aside."""
+    shots: Size | None = None
+    """Train on this many questions of each domain, drawn by the seed."""
+    domains: tuple[str, ...] = ()
+    """Use only these domains of --train and --val."""
+    per_domain: bool = False
+    """Train one model for each domain, in folders of --out."""
+    source: str | None = None
+    """Questions of the source domains, scored before and after to show what was lost."""
+    replay: str | None = None
+    """Training questions of the source domains, mixed into every batch."""
+    replay_share: Part = 0.25
+    """The share of windows that come from --replay."""
+
+    def __post_init__(self) -> None:
+        if self.val and self.holdout:
+            raise ValueError("pass --val or --holdout, not both")
+
+
+@dataclass(frozen=True, config=STRICT)
+class LengthSettings:
+    """How long to train."""
+
+    epochs: Rate = 3
+    """Passes over the training windows."""
+    steps: Size | None = None
+    """A number of batches, in place of --epochs."""
+
+
+@dataclass(frozen=True, config=STRICT)
+class ScoringSettings:
+    """How answers are decoded and validated."""
+
+    decoder: Decoder = "exact"
+    """robustqa is for comparing with published figures."""
+    max_answer_tokens: Size | Literal["auto"] = 30
+    """The longest answer. auto: 30, or more where the training answers need it."""
+    length_prior_weight: Weight = 0.0
+    """Weight, in decoding, of the length prior that every run fits and saves."""
+    val_questions: Size | None = None
+    """Select on a fixed sample of this many validation questions of each domain."""
+    adapt_shots: Count = 0
+    """Before validating a domain, adapt a throw-away copy on this many of its questions."""
+    adapt_on: str = "oodomain_train"
+    """Where those questions come from."""
+    adapt_steps: Size = 10
+    """AdamW steps for that copy."""
+    adapt_lr: Rate = 3e-5
+    """Their learning rate."""
+
+
+@dataclass(frozen=True, config=STRICT)
+class Config:
+    command: ClassVar[str]
+
+    run: RunSettings
+    read: ReadSettings
+    questions: QuestionSettings
+    windows: WindowSettings
+    sampling: SamplingSettings
+    augmentation: AugmentSettings
+    objective: ObjectiveSettings
+    adversary: AdversarySettings
+    optimiser: OptimiserSettings
+    loop: LoopSettings
+    scoring: ScoringSettings
+
+
+@dataclass(frozen=True, config=STRICT)
+class MetaConfig(Config):
+    """Meta-train a reader: by default, adversarial Reptile over tasks drawn by size."""
+
+    command: ClassVar[str] = "meta"
+    splits: SplitSettings
+    meta: MetaSettings
+
+
+@dataclass(frozen=True, config=STRICT)
+class MultitaskConfig(Config):
+    """Train the baseline on batches that mix the tasks."""
+
+    command: ClassVar[str] = "multitask"
+    splits: SplitSettings
+    length: LengthSettings
+
+
+@dataclass(frozen=True, config=STRICT)
+class FinetuneConfig(Config):
+    """Adapt a reader to a few labelled questions."""
+
+    command: ClassVar[str] = "finetune"
+    target: TargetSettings
+    length: LengthSettings
+
+
+CONFIGS: dict[str, type[Config]] = {
+    config.command: config for config in (MetaConfig, MultitaskConfig, FinetuneConfig)
+}

@@ -1,0 +1,55 @@
+"""Settings for reading, augmenting and sampling. Importing them is quick."""
+
+from dataclasses import field
+from typing import Literal
+
+from pydantic.dataclasses import dataclass
+
+from metaqa.settings.method import STRICT, Count, Share, Size, Weight
+
+
+@dataclass(frozen=True, config=STRICT)
+class ReadSettings:
+    """How files are read."""
+
+    encoding: str = "utf-8"
+    """The encoding of text files, such as cp1252 or utf-16."""
+    columns: tuple[str, ...] = ()
+    """Your names for our columns, as in: --columns context=Passage answer=Gold."""
+    strict: bool = False
+    """Treat any repair, drop or clash of ids as an error."""
+
+
+@dataclass(frozen=True, config=STRICT)
+class AugmentSettings:
+    """Extra copies of training questions."""
+
+    augment: Literal["none", "synonym", "eda", "repeat"] = "none"
+    """synonym: ALP-Net's replacement. eda: the poster's edits outside the answer. repeat: plain
+    copies, the control."""
+    copies: Size = 20
+    """Copies of each question, beside the original."""
+    synonym_p: Share | None = None
+    """Each word's chance of replacement. None: 0.3 for synonym, 0.1 for eda."""
+    synonym_min: Count = 1
+    """synonym: fewest words replaced in a passage."""
+    synonym_max: Size = 30
+    """synonym: most words replaced in a passage."""
+    deletion_p: Share = 0.1
+    """eda: each word's chance of deletion."""
+
+
+@dataclass(frozen=True, config=STRICT)
+class SamplingSettings:
+    """A task's chance is weight * size ** exponent, over the sum for all tasks."""
+
+    size_by: Literal["questions", "windows"] = "questions"
+    """What a task's size counts, augmented copies included."""
+    sampling_exponent: Weight = 1.0
+    """1: in proportion to size. 0: all tasks alike."""
+    task_weights: dict[str, Weight] = field(default_factory=dict)
+    """Weights by task name, as in: --task-weights race 5 squad 0.5. Others have 1."""
+    empty_windows: Count | None = None
+    """Train on at most this many of an answerable question's windows that lack the answer."""
+    backwards: bool = False
+    """Take each shuffled pass from its end, to begin with what a run of this seed meets last."""

@@ -1,0 +1,128 @@
+"""Running cells: each stage once, then the splits that are not scored yet."""
+
+import json
+import logging
+import math
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+from metaqa.data.layout import SAMPLE, find_split
+from metaqa.data.loading import load
+from metaqa.errors import UserError
+from metaqa.examples import Example
+from metaqa.modeling.hardware import Hardware
+from metaqa.runs.fit import train
+from metaqa.runs.folder import CHECKPOINT, RESULTS
+from metaqa.runs.plots import read_log
+from metaqa.studies import records
+from metaqa.studies.cells import Cell, start_name
+from metaqa.studies.inputs import digest, model_hash, portable, slug, split_hashes, split_name
+from metaqa.studies.paths import Places
+from metaqa.studies.records import Questions, Result, Trained
+from metaqa.studies.scoring import Scorer
+from metaqa.studies.stages import Stage
+
+log = logging.getLogger(__name__)
+_LOG_POINTS = 40
+_POSITIONS = ("step", "windows")
+
+
+@dataclass
+class Workshop:
+    places: Places
+    device: str
+    _failed: set[str] = field(default_factory=set)  # stages, so that each is tried once
+
+    def finish(self, cell: Cell, splits: list[str], result: Result | None) -> None:
+        """Score these splits, and first train unless there is a `result` to add to."""
+        hardware = Hardware.choose(self.device, cell.precision)
+        questions = {split_name(split): self._questions(split) for split in splits}
+        result = result or self._trained(cell)
+        runs = [stage.run for stage in result.stages.values()]
+        folder = self.places.work / (runs[-1] if runs else start_name(cell.model))
+        if runs and not (folder / RESULTS).is_file():
+            raise UserError(
+                f"its model is not in {self.places.work}. Pass the --work folder that it was "
+                "trained in, or --redo to train it again and replace its scores"
+            )
+        scorer = Scorer(str(folder) if runs else cell.model, cell.score.overrides, hardware)
+        for split, (name, saved, examples) in questions.items():
+            logits = folder / "logits" / f"{name}-{hardware.precision}.npy"
+            with self.places.lock(folder.name):
+                result.splits[split] = scorer.score(examples, name, saved.data, logits)
+            with self.places.lock("results"):
+                saved.write(records.questions_path(self.places.out, name))
+                result.write(records.result_path(self.places.out, cell.name))
+            decoders = result.splits[split].decoders.items()
+            scores = ", ".join(f"{100 * fmean(a.f1):.2f} {decoder}" for decoder, a in decoders)
+            print(f"{cell.name}: {split}: F1 {scores}", flush=True)
+
+    def _trained(self, cell: Cell) -> Result:
+        stages, model = {}, cell.model
+        for name, stage in cell.stages.items():
+            stages[name] = self._run(stage, model)
+            model = str((self.places.work / stage.run).resolve())
+        return Result(
+            row=cell.row.label,
+            seed=cell.seed,
+            model=portable(cell.model),
+            model_hash=model_hash(cell.model),
+            sample_data=any(
+                find_split(split, self.places.data).resolve().is_relative_to(SAMPLE.resolve())
+                for split in cell.score.splits
+            ),
+            stages=stages,
+            score=cell.score_settings,
+        )
+
+    def _run(self, stage: Stage, model: str) -> Trained:
+        folder = self.places.work / stage.run
+        if stage.run in self._failed:
+            raise UserError(f"it needs {folder}, which failed for an earlier cell")
+        with self.places.lock(stage.run):
+            if not (folder / RESULTS).is_file():
+                self._failed.add(stage.run)
+                train(stage.placed(model, folder, self.device))
+                self._failed.remove(stage.run)
+            (folder / CHECKPOINT).unlink(missing_ok=True)
+        results = json.loads((folder / RESULTS).read_text("utf-8"))
+        return Trained(
+            run=stage.run,
+            settings=stage.settings,
+            data=stage.data,
+            log=thinned(read_log(folder)),
+            **{key: results[key] for key in ("device", "precision", "seconds")},
+            **results["trained_on"],
+        )
+
+    def _questions(self, split: str) -> tuple[str, Questions, list[Example]]:
+        """A name for the split as it is now, what is saved of it, and its examples."""
+        examples = load(find_split(split, self.places.data))
+        passages: dict[str, int] = {}
+        saved = Questions(
+            split=split_name(split),
+            data=split_hashes([split], self.places.data),
+            ids=[example.id for example in examples],
+            domains=[example.domain for example in examples],
+            passages=[passages.setdefault(e.context, len(passages)) for e in examples],
+            gold_words=[len(e.golds[0].split()) if e.golds else 0 for e in examples],
+        )
+        return f"{slug(saved.split)}-{digest(saved.model_dump())}", saved, examples
+
+
+def thinned(lines: list[dict[str, Any]]) -> list[dict[str, int | float]]:
+    """The training lines as a few means of neighbours, and a few of the validation lines."""
+    training = [line for line in lines if "windows" in line]
+    size = math.ceil(len(training) / _LOG_POINTS) or 1
+    groups = [training[first : first + size] for first in range(0, len(training), size)]
+    validation = [line for line in lines if "windows" not in line]
+    groups += [[line] for line in validation[:: math.ceil(len(validation) / _LOG_POINTS) or 1]]
+    return [_mean_line(group) for group in groups]
+
+
+def _mean_line(lines: list[dict[str, Any]]) -> dict[str, int | float]:
+    keys = dict.fromkeys(key for line in lines for key in line if key != "tokens")
+    means = {key: fmean(line[key] for line in lines if key in line) for key in keys}
+    short = {key: float(f"{mean:.4g}") for key, mean in means.items() if math.isfinite(mean)}
+    return short | {key: lines[-1][key] for key in _POSITIONS if key in lines[-1]}

@@ -1,0 +1,166 @@
+"""From a study file to its rows and cells. A cell is a row with one seed."""
+
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from metaqa.errors import UserError
+from metaqa.settings import Precision
+from metaqa.studies.design import TRAINING_STAGES, Arm, Score, Settings, Study, complaint
+from metaqa.studies.inputs import digest, model_hash, portable, slug, split_hashes, split_name
+from metaqa.studies.records import Result, Row, label
+from metaqa.studies.stages import Stage, changed_files, changed_settings
+
+_DEFAULTS: dict[str, Settings] = {
+    # Stages share a seed, so `train` would otherwise repeat the warm start's very windows.
+    "warm_start": {"backwards": True},
+    "adapt": {"command": "finetune"},
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    name: str
+    row: Row
+    seed: int
+    model: str  # the starting model
+    stages: dict[str, Stage]
+    score: Score
+    precision: Precision
+
+    @property
+    def score_settings(self) -> Settings:
+        return {"precision": self.precision, **self.score.overrides}
+
+    def unscored(self, result: Result | None) -> list[str]:
+        return [s for s in self.score.splits if not result or split_name(s) not in result.splits]
+
+    def changes_since(self, result: Result, data: str | None) -> list[str]:
+        """Why a saved result is not this cell's, if it is not."""
+        then = {"model": result.model, "stages": list(result.stages), **result.score}
+        now = {"model": portable(self.model), "stages": list(self.stages), **self.score_settings}
+        changes = changed_settings(then, dict.fromkeys(then) | now)
+        if model_hash(self.model) not in (None, result.model_hash):
+            changes.append("the starting model's files differ")
+        for name, stage in self.stages.items():
+            if name in result.stages:
+                changes += [f"{name}: {c}" for c in stage.changes_since(result.stages[name])]
+        for split in self.score.splits:
+            scored = result.splits.get(split_name(split))
+            if scored and (hashes := split_hashes([split], data)):
+                changes += changed_files(scored.data, hashes)
+        return changes
+
+
+def start_name(model: str) -> str:
+    """What stands for an untrained model in the work folder and in hashes."""
+    return f"start-{digest(model_hash(model) or model)}"
+
+
+def plan(
+    study: Study, path: Path, data: str | None, more_splits: Sequence[str] = ()
+) -> tuple[list[Row], list[Cell]]:
+    """Cells come seed by seed and point by point, so a half-run study already compares arms."""
+    rows, cells = [], []
+    for name, arm in study.arms.items():
+        for place, point in enumerate(_points(study, arm)):
+            shown = {key: portable(value) for key, value in point.items()}
+            rows.append(row := Row(label=label(name, shown), arm=name, point=shown))
+            for turn, seed in enumerate(arm.seeds or study.seeds):
+                try:
+                    cell = _cell(study, row, point, seed, data, more_splits)
+                except UserError as error:
+                    raise UserError(f"{path}: arm {row.label}: {error}") from error
+                cells.append((turn, place, cell))
+                row.cells.append(cell.name)
+                if not cell.stages:
+                    break  # nothing is left to chance, so other seeds would repeat this one
+    for stage in study.grid:
+        if not any(key.startswith(f"{stage}.") for row in rows for key in row.point):
+            raise UserError(f"{path}: grid.{stage} applies to no arm; add the stage or drop it")
+    names = Counter(cell.name.casefold() for *_, cell in cells)
+    if twice := [name for name, count in names.items() if count > 1]:
+        raise UserError(f"{path}: two cells would be named {twice[0]}; rename an arm or a value")
+    for row in rows:
+        row.baseline = _baseline(study, row, rows)
+    return rows, [cell for *_, cell in sorted(cells, key=lambda entry: entry[:2])]
+
+
+def _tables(study: Study, arm: Arm) -> dict[str, Settings]:
+    """The arm's settings for each stage that it has."""
+    tables = {}
+    for stage in (*TRAINING_STAGES, "score"):
+        shared, own = getattr(study, stage), getattr(arm, stage)
+        if own is not False and (shared, own) != (None, None):
+            tables[stage] = _merged(shared or {}, own or {})
+    return tables
+
+
+def _merged(under: Settings, over: Settings) -> Settings:
+    silenced = "steps" if "epochs" in over else None  # it would outrank the later `epochs`
+    return {key: value for key, value in under.items() if key != silenced} | over
+
+
+def _points(study: Study, arm: Arm) -> list[dict[str, Any]]:
+    """The study's grid, less what the arm fixes or has no stage for, times the arm's own."""
+    axes = {
+        f"{stage}.{key}": values
+        for stage, grid in study.grid.items()
+        for key, values in grid.items()
+        if stage in _tables(study, arm) and key not in (getattr(arm, stage) or {})
+    }
+    axes |= {f"{stage}.{k}": v for stage, grid in arm.grid.items() for k, v in grid.items()}
+    return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+
+
+def _cell(
+    study: Study,
+    row: Row,
+    point: dict[str, Any],
+    seed: int,
+    data: str | None,
+    more_splits: Sequence[str],
+) -> Cell:
+    arm = study.arms[row.arm]
+    if not (model := arm.model or study.model):
+        raise UserError("has no starting model; set `model` above the tables, or in the arm")
+    tables = _tables(study, arm)
+    for place, value in point.items():
+        name, _, key = place.partition(".")
+        tables[name] = _merged(tables.get(name, {}), {key: value})
+    try:
+        score = Score(**tables["score"])
+    except ValidationError as error:
+        raise UserError(f"score.{complaint(error)}") from error
+    score.splits = list(dict.fromkeys([*score.splits, *more_splits]))
+    if len(set(map(split_name, score.splits))) < len(score.splits):
+        raise UserError(f"two of {', '.join(score.splits)} have the same name; rename one")
+    if "adapt" in tables and tables["adapt"].get("shots") == 0:
+        del tables["adapt"]
+
+    stages, starts_from = {}, start_name(model)
+    run = {"model": model, "seed": seed, "data": data, "precision": study.precision}
+    for name in TRAINING_STAGES:
+        if name in tables:
+            try:
+                stages[name] = Stage.plan(_DEFAULTS.get(name, {}) | tables[name], run, starts_from)
+            except UserError as error:
+                raise UserError(f"{name}: {error}") from error
+            starts_from = stages[name].run
+    return Cell(f"{slug(row.label)}-seed{seed}", row, seed, model, stages, score, study.precision)
+
+
+def _baseline(study: Study, row: Row, rows: list[Row]) -> str | None:
+    """The baseline arm's first row at the same point of the study's grid."""
+    arm = study.arms[row.arm].baseline or study.baseline
+    shared = {f"{stage}.{key}" for stage, grid in study.grid.items() for key in grid}
+    for other in rows:
+        keys = shared & row.point.keys() & other.point.keys()
+        if other.arm == arm and all(row.point[key] == other.point[key] for key in keys):
+            return None if other is row else other.label
+    return None

@@ -1,0 +1,67 @@
+"""Names and hashes for a study's data and models that are the same on every machine."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from metaqa.data.layout import find_split
+from metaqa.data.loading import is_data, visible
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def slug(text: str) -> str:
+    """A name that any file system takes."""
+    return re.sub(r"[^\w.+-]+", "-", text).strip("-.")
+
+
+def portable(value: Any) -> Any:
+    """A setting as JSON holds it, with absolute paths cut to their last part."""
+    if isinstance(value, list | tuple):
+        return [portable(item) for item in value]
+    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+
+
+def split_name(split: str) -> str:
+    return Path(split).name or "data"
+
+
+def file_hashes(path: Path, name: str) -> dict[str, str]:
+    """Of a data file, or of a folder's data files. Nothing, if there is no such path."""
+    if path.is_dir():
+        return {f"{name}/{file.name}": _hash(file) for file in visible(path) if is_data(file)}
+    return {name: _hash(path)} if path.is_file() else {}
+
+
+def split_hashes(splits: Iterable[str], data: str | None) -> dict[str, str]:
+    hashes: dict[str, str] = {}
+    for split in splits:
+        hashes |= file_hashes(find_split(split, data), split_name(split))
+    return hashes
+
+
+def model_hash(model: str) -> str | None:
+    """Of a model or run folder's weights and reader settings. None for a hub name."""
+    path = Path(model).expanduser()
+    for folder in (path, path / "model"):
+        if (folder / "config.json").is_file():
+            files = [*folder.glob("*.safetensors"), *folder.glob("metaqa.json")]
+            return digest(*map(_hash, sorted(files)))
+    return None
+
+
+def _hash(path: Path) -> str:
+    status = path.stat()
+    return _hash_of_version(path.resolve(), status.st_mtime_ns, status.st_size)
+
+
+@cache
+def _hash_of_version(path: Path, modified: int, size: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -1,0 +1,38 @@
+"""Where a study reads and writes, and the locks by which its shards take turns."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from metaqa.studies.cells import Cell
+from metaqa.studies.records import Result, result_path
+
+log = logging.getLogger(__name__)
+_QUIET_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Places:
+    data: str | None
+    out: Path  # small results, to keep
+    work: Path  # run folders
+
+    def result(self, cell: Cell) -> Result | None:
+        path = result_path(self.out, cell.name)
+        return Result.read(path) if path.is_file() else None
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        (self.work / "locks").mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.work / "locks" / f"{name}.lock")
+        try:
+            held = lock.acquire(timeout=_QUIET_SECONDS)
+        except Timeout:
+            log.info("Waiting for another process to finish %s.", name)
+            held = lock.acquire(poll_interval=1)
+        with held:
+            yield

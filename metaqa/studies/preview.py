@@ -1,0 +1,92 @@
+"""A dry run: the cells, their state, their training and its time."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from statistics import fmean
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from metaqa.runs.fit import planned_windows
+from metaqa.runs.folder import RESULTS
+from metaqa.studies.budget import unequal_budgets
+from metaqa.studies.cells import Cell
+from metaqa.studies.inputs import portable
+from metaqa.studies.paths import Places
+from metaqa.studies.records import Result, Row
+
+_TWO_CORES = 450  # DistilBERT's training tokens a second
+
+
+@contextmanager
+def _each_message_once() -> Iterator[None]:
+    """Every planned run reads its files again, and would repeat what was found in them."""
+    said: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        new = record.getMessage() not in said
+        said.add(record.getMessage())
+        return new
+
+    for handler in (handlers := list(logging.getLogger("metaqa").handlers)):
+        handler.addFilter(is_new)
+    try:
+        yield
+    finally:
+        for handler in handlers:
+            handler.removeFilter(is_new)
+
+
+@_each_message_once()
+def preview(
+    rows: Sequence[Row], cells: dict[int, Cell], places: Places, speed: float | None
+) -> None:
+    """`cells` are by index. `speed`, in tokens a second, replaces that of the finished ones."""
+    table = Table("index", "cell", "state", "windows", "run folders", box=box.SIMPLE_HEAD)
+    results = {index: places.result(cell) for index, cell in cells.items()}
+    finished = [result for result in results.values() if result]
+    sizes = {s.run: (s.windows, s.tokens) for result in finished for s in result.stages.values()}
+    windows: dict[str, list[int]] = defaultdict(list)
+    seconds: dict[str, float] = {}  # of the runs still to do
+    speeds: dict[str, tuple[float, str]] = {}
+    for index, cell in cells.items():
+        state = _state(cell, results[index], places)
+        for stage in cell.stages.values():
+            if stage.run not in sizes:
+                sizes[stage.run] = planned_windows(stage.config)
+            if state in ("to run", "changed") and not (places.work / stage.run / RESULTS).exists():
+                model = portable(cell.model)
+                speeds[model] = (speed, "as given") if speed else _speed(model, finished)
+                seconds[stage.run] = sizes[stage.run][1] / speeds[model][0]
+        runs = [stage.run for stage in cell.stages.values()]
+        windows[cell.row.label].append(sum(sizes[run][0] for run in runs))
+        counts = " + ".join(f"{sizes[run][0]:,}" for run in runs) or "0"
+        table.add_row(str(index), Text(cell.name), state, counts, " ".join(runs))
+    Console(width=10_000).print(table)
+    for warning in unequal_budgets(rows, {name: fmean(w) for name, w in windows.items()}):
+        print(warning)
+    print(f"{len(cells)} cells, {len(seconds)} runs to train.")
+    if seconds:
+        rates = "; ".join(
+            f"{m} at {s:,.0f} tokens a second, {why}" for m, (s, why) in speeds.items()
+        )
+        print(f"About {sum(seconds.values()) / 3600:,.1f} hours, and scoring on top ({rates}).")
+
+
+def _state(cell: Cell, result: Result | None, places: Places) -> str:
+    if not result:
+        return "to run"
+    if cell.changes_since(result, places.data):
+        return "changed"
+    return "to score" if cell.unscored(result) else "finished"
+
+
+def _speed(model: str, finished: Sequence[Result]) -> tuple[float, str]:
+    stages = [s for result in finished if result.model == model for s in result.stages.values()]
+    if seconds := sum(stage.seconds for stage in stages):
+        return sum(stage.tokens for stage in stages) / seconds, "as in the finished cells"
+    return _TWO_CORES, "a guess from DistilBERT on two CPU cores; pass --tokens-per-second"

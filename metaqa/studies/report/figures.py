@@ -1,0 +1,113 @@
+"""The report's pictures."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from metaqa.runs import plots
+from metaqa.studies.design import TRAINING_STAGES
+from metaqa.studies.records import Trained, label
+from metaqa.studies.report.results import Board, Entry, Findings
+
+T = TypeVar("T")
+Named = tuple[str, str, Figure | None]  # file name, title, picture
+_SHOTS = "adapt.shots"
+_LINES_AT_ONCE = 10
+_DRAWN_TOGETHER = {"train": ("warm_start", "train"), "adapt": ("adapt",)}
+
+
+def board_figures(board: Board) -> Iterator[Named]:
+    yield f"{board.name}-differences", board.heading, _differences(board)
+    yield f"{board.name}-shots", board.heading, _shots(board)
+    words = {name: entry.words for name, entry in board.entries.items()}
+    for suffix, part in _parts(words):
+        figure = plots.answer_lengths(part, board.questions.gold_words)
+        yield f"{board.name}-answer-lengths{suffix}", board.heading, figure
+
+
+def training_figures(findings: Findings) -> Iterator[Named]:
+    """Curves over windows, since an episode is worth many steps. A shared run is drawn once."""
+    for stage, together in _DRAWN_TOGETHER.items():
+        varied = tuple(f"{s}." for s in TRAINING_STAGES[: TRAINING_STAGES.index(stage) + 1])
+        logs: dict[str, list[plots.Log]] = defaultdict(list)
+        drawn = set()
+        for row in findings.rows:
+            name = label(row.arm, {k: v for k, v in row.point.items() if k.startswith(varied)})
+            for result in findings.results[row.label]:
+                chain = [result.stages[s] for s in together if s in result.stages]
+                if chain and chain[-1].run not in drawn:
+                    drawn.add(chain[-1].run)
+                    logs[name].append(_end_to_end(chain))
+        title = f"{stage} stage, a line for each seed"
+        for suffix, part in _parts(logs):
+            yield f"{stage}-loss{suffix}", title, plots.curves(part, ["span_loss"], "windows")
+            adversary = plots.curves(part, plots.ADVERSARY, "windows")
+            yield f"{stage}-adversary{suffix}", title, adversary
+
+
+def _end_to_end(chain: Sequence[Trained]) -> plots.Log:
+    """The training lines of these stages, with windows counted on from one to the next."""
+    lines, before = [], 0
+    for stage in chain:
+        training = (line for line in stage.log if "windows" in line)
+        lines += [line | {"windows": before + line["windows"]} for line in training]
+        before += stage.windows
+    return lines
+
+
+def _differences(board: Board) -> Figure | None:
+    found = [c for c in board.comparisons if np.isfinite(c.f1.low)]
+    if not found:
+        return None
+    figure, (axes,) = plots.new_figure(1)
+    figure.set_size_inches(7.5, 1.3 + 0.32 * len(found))
+    for place, f1 in enumerate(c.f1 for c in found):
+        colour = "C0" if f1.detectable else "grey"
+        axes.errorbar(f1.difference, place, xerr=f1.high - f1.difference, fmt="o", color=colour)
+    baselines = {c.baseline.row.label for c in found}
+    if len(baselines) > 1:
+        baselines = {c.baseline.row.arm for c in found}
+    if len(baselines) == 1:
+        against, names = baselines.pop(), [c.arm.row.label for c in found]
+    else:
+        against = "each arm's baseline"
+        names = [f"{c.arm.row.label} vs {c.baseline.row.arm}" for c in found]
+    axes.axvline(0, color="black", linewidth=0.8)
+    axes.set_yticks(range(len(found)), names, parse_math=False)
+    axes.set_ylim(len(found) - 0.5, -0.5)
+    axes.set_xlabel(f"F1 less that of {against} (95% interval)", parse_math=False)
+    return figure
+
+
+def _shots(board: Board) -> Figure | None:
+    lines: dict[str, dict[float, Entry]] = defaultdict(dict)
+    for entry in board.entries.values():
+        if _SHOTS in (point := dict(entry.row.point)):
+            shots = point.pop(_SHOTS)
+            lines[label(entry.row.arm, point)][math.inf if shots == "None" else shots] = entry
+    if not lines:
+        return None
+    figure, (axes,) = plots.new_figure(1)
+    ticks = sorted({shots for line in lines.values() for shots in line})
+    for index, (name, line) in enumerate(lines.items()):
+        places = [ticks.index(shots) for shots in sorted(line)]
+        f1 = [line[shots].percent("f1").mean(1) for shots in sorted(line)]
+        look = plots.style(index)
+        axes.plot(places, [seeds.mean() for seeds in f1], marker="o", label=name, **look)
+        for place, seeds in zip(places, f1, strict=True):
+            axes.scatter([place] * len(seeds), seeds, s=10, alpha=0.5, color=look["color"])
+    axes.set_xticks(range(len(ticks)), ["all" if n == math.inf else str(n) for n in ticks])
+    axes.set(xlabel="shots: training questions for each domain", ylabel="F1 (small dots: seeds)")
+    plots.add_legend(figure)
+    return figure
+
+
+def _parts(lines: Mapping[str, T]) -> Iterator[tuple[str, dict[str, T]]]:
+    """As many lines at a time as have colours of their own, with a suffix for the file name."""
+    items = list(lines.items())
+    for number, first in enumerate(range(0, len(items), _LINES_AT_ONCE), 1):
+        yield f"-{number}" if first else "", dict(items[first : first + _LINES_AT_ONCE])

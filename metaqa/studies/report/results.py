@@ -1,0 +1,161 @@
+"""A results folder as arrays of scores, and each row's difference from its baseline."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from metaqa.errors import UserError, some
+from metaqa.evaluation.statistics import Difference, paired_difference
+from metaqa.studies import records
+from metaqa.studies.budget import unequal_budgets
+from metaqa.studies.inputs import slug
+from metaqa.studies.records import Answers, Manifest, Questions, Result, Row, Scored, Trained
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One row's answers to one split under one decoder, for each seed."""
+
+    row: Row
+    results: list[Result]
+    answers: list[Answers]
+
+    @property
+    def seeds(self) -> list[int]:
+        return [result.seed for result in self.results]
+
+    def percent(self, metric: str) -> np.ndarray:
+        """`em` or `f1`, [seeds, questions]."""
+        return np.asarray(100.0 * np.array([getattr(answers, metric) for answers in self.answers]))
+
+    @property
+    def words(self) -> list[int]:
+        return [count for answers in self.answers for count in answers.words]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    arm: Entry
+    baseline: Entry
+    f1: Difference
+    em: Difference
+    macro_f1: Difference
+
+
+@dataclass(frozen=True)
+class Board:
+    """All rows that were scored on the same questions with the same decoder."""
+
+    name: str  # for files: the split, its version if there are several, and the decoder
+    questions: Questions
+    decoder: str
+    entries: dict[str, Entry]
+
+    @property
+    def heading(self) -> str:
+        return f"{self.questions.split}, {self.decoder} decoder"
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        return [
+            self._compare(entry, self.entries[entry.row.baseline])
+            for entry in self.entries.values()
+            if entry.row.baseline in self.entries
+        ]
+
+    def _compare(self, arm: Entry, baseline: Entry) -> Comparison:
+        sizes = Counter(self.questions.domains)
+        by_domain = [1 / sizes[domain] for domain in self.questions.domains]
+        f1, em, macro_f1 = (
+            paired_difference(
+                arm.percent(metric),
+                baseline.percent(metric),
+                self.questions.passages,
+                weights=weights,
+                paired_seeds=arm.seeds == baseline.seeds,
+            )
+            for metric, weights in (("f1", None), ("em", None), ("f1", by_domain))
+        )
+        return Comparison(arm, baseline, f1, em, macro_f1)
+
+
+@dataclass(frozen=True)
+class Findings:
+    title: str
+    rows: list[Row]  # those with a finished cell
+    results: dict[str, list[Result]]  # by label, in the order of their seeds
+    boards: list[Board]
+    notes: list[str]
+
+
+def read_findings(folder: Path) -> Findings:
+    if not records.manifest_path(folder).is_file():
+        raise UserError(f"{folder}: holds no study.json; pass the --out folder of `study run`")
+    manifest = Manifest.read(records.manifest_path(folder))
+    results = {}
+    for row in manifest.rows:
+        paths = [records.result_path(folder, cell) for cell in row.cells]
+        if finished := [Result.read(path) for path in paths if path.is_file()]:
+            results[row.label] = sorted(finished, key=lambda result: result.seed)
+    if not results:
+        raise UserError(f"{folder}: no cell has finished; go on with `study run`")
+    rows = [row for row in manifest.rows if row.label in results]
+    boards = _boards(folder, rows, results)
+    notes = _notes(folder, manifest, results)
+    if len(boards) > len({board.heading for board in boards}):
+        notes.append("A split's files differ between cells, so its rows are in separate tables.")
+    return Findings(manifest.title, rows, results, boards, notes)
+
+
+def _boards(folder: Path, rows: list[Row], results: dict[str, list[Result]]) -> list[Board]:
+    boards: dict[tuple[str, str], Board] = {}
+    for row in rows:
+        for result in results[row.label]:
+            for scored in result.splits.values():
+                for decoder, answers in scored.decoders.items():
+                    if (key := (scored.questions, decoder)) not in boards:
+                        questions = Questions.read(records.questions_path(folder, scored.questions))
+                        name = f"{slug(questions.split)}-{decoder}"
+                        if any(board.name == name for board in boards.values()):
+                            name = f"{scored.questions}-{decoder}"
+                        boards[key] = Board(name, questions, decoder, {})
+                    entry = boards[key].entries.setdefault(row.label, Entry(row, [], []))
+                    entry.results.append(result)
+                    entry.answers.append(answers)
+    return list(boards.values())
+
+
+def _notes(folder: Path, manifest: Manifest, results: dict[str, list[Result]]) -> list[str]:
+    """What a reader must know before trusting the tables."""
+    listed = [cell for row in manifest.rows for cell in row.cells]
+    found = {path.stem for path in (folder / "cells").glob("*.json")}
+    lists = {
+        "Not finished": [cell for cell in listed if cell not in found],
+        "Shown, but run with settings or data that have since changed": manifest.outdated,
+        "Left out, as the study no longer names them": sorted(found.difference(listed)),
+    }
+    notes = [f"{what}: {some(cells)}." for what, cells in lists.items() if cells]
+    if any(result.sample_data for group in results.values() for result in group):
+        notes.append("The built-in sample data was used: these figures measure nothing.")
+    windows = {name: fmean(result.windows for result in group) for name, group in results.items()}
+    return notes + _mixed_precision(results) + unequal_budgets(manifest.rows, windows)
+
+
+def _mixed_precision(results: dict[str, list[Result]]) -> list[str]:
+    """`auto` picks by hardware, so a study that moves between machines can hold several."""
+    uses: dict[str, list[str]] = defaultdict(list)  # a cell for each stage and split, by precision
+    for name, group in results.items():
+        for result in group:
+            parts: list[Trained | Scored] = [*result.stages.values(), *result.splits.values()]
+            for part in parts:
+                uses[part.precision].append(f"{name} (seed {result.seed})")
+    rarer = sorted(uses, key=lambda precision: -len(uses[precision]))[1:]
+    return [
+        f"Mixed precision: {precision} was used to train or score "
+        f"{some(list(dict.fromkeys(uses[precision])))}."
+        for precision in rarer
+    ]

@@ -1,0 +1,131 @@
+"""The report's tables, as plain text in rows and columns."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from metaqa.evaluation.metrics import LONG_ANSWER_WORDS
+from metaqa.evaluation.statistics import Difference
+from metaqa.studies.records import Result
+from metaqa.studies.report.results import Board, Comparison, Findings
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    rows: list[dict[str, str]]  # column name -> text
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.rows[0])
+
+
+def scores_table(board: Board) -> Table:
+    domains = np.array(board.questions.domains)
+    rows = []
+    for name, entry in board.entries.items():
+        f1 = entry.percent("f1")
+        by_domain = {str(d): f1[:, domains == d].mean(1) for d in np.unique(domains)}
+        row = {
+            "arm": name,
+            "seeds": _listed(entry.seeds),
+            "EM": _spread(entry.percent("em").mean(1)),
+            "F1": _spread(f1.mean(1)),
+        }
+        if len(by_domain) > 1:
+            worst = min(by_domain, key=lambda domain: by_domain[domain].mean())
+            row |= {f"{domain} F1": _spread(scores) for domain, scores in by_domain.items()}
+            row["macro F1"] = _spread(np.mean(list(by_domain.values()), axis=0))
+            row["worst domain"] = f"{by_domain[worst].mean():.2f} ({worst})"
+        rows.append(row | {f"over {LONG_ANSWER_WORDS} words": _long(entry.words)})
+    return Table(
+        f"Mean ± standard deviation over seeds. {_conditions(board)} Of the gold answers, "
+        f"{_long(board.questions.gold_words)} are over {LONG_ANSWER_WORDS} words.",
+        rows,
+    )
+
+
+def differences_table(board: Board) -> Table:
+    several_domains = len(set(board.questions.domains)) > 1
+    rows = [
+        {
+            "arm": found.arm.row.label,
+            "against": found.baseline.row.label,
+            "seeds": f"{len(found.arm.seeds)} and {len(found.baseline.seeds)}",
+            "F1": _interval(found.f1),
+            "verdict on F1": _verdict(found),
+            "EM": _interval(found.em),
+            **({"macro F1": _interval(found.macro_f1)} if several_domains else {}),
+        }
+        for found in board.comparisons
+    ]
+    return Table(
+        "Differences, with 95% paired bootstrap intervals over passages and seeds. "
+        + _conditions(board),
+        rows,
+    )
+
+
+def training_table(findings: Findings) -> Table:
+    rows = []
+    for name, results in findings.results.items():
+        stages = [stage for result in results for stage in result.stages.values()]
+        windows = [
+            f"{fmean(r.stages[stage].windows for r in results if stage in r.stages):,.0f}"
+            for stage in results[0].stages
+        ]
+        folders = (file.rpartition("/")[0] or file for stage in stages for file in stage.data)
+        rows.append(
+            {
+                "arm": name,
+                "starting model": _listed(result.model for result in results),
+                "seeds": _listed(result.seed for result in results),
+                "trained or selected on": _listed(folders) or "none",
+                "windows": " + ".join(windows) or "0",
+                "tokens": f"{sum(stage.tokens for stage in stages) / len(results):,.0f}",
+                "minutes": f"{sum(stage.seconds for stage in stages) / len(results) / 60:.1f}",
+                "device": _listed(f"{stage.device} {stage.precision}" for stage in stages),
+            }
+        )
+    return Table(
+        "Training for one seed, stage by stage, whichever the decoder. "
+        "A shared stage counts for every arm that uses it.",
+        rows,
+    )
+
+
+def _conditions(board: Board) -> str:
+    results: list[Result] = [r for entry in board.entries.values() for r in entry.results]
+    questions = board.questions
+    return (
+        f"Decoder: {board.decoder}. Starting model: {_listed(r.model for r in results)}. "
+        f"Data: {questions.split}, {len(questions.ids):,} questions on "
+        f"{len(set(questions.passages)):,} passages. "
+        f"Seeds: {_listed(sorted(r.seed for r in results))}."
+    )
+
+
+def _verdict(found: Comparison) -> str:
+    direction = "better" if found.f1.difference > 0 else "worse"
+    verdict = direction if found.f1.detectable else "no detectable difference"
+    # An untrained model has no seed noise to measure.
+    lone = any(len(e.seeds) == 1 and e.results[0].stages for e in (found.arm, found.baseline))
+    return verdict + (" (one seed)" if lone else "")
+
+
+def _interval(found: Difference) -> str:
+    return f"{found.difference:+.2f} [{found.low:+.2f}, {found.high:+.2f}]"
+
+
+def _spread(scores: np.ndarray) -> str:
+    return f"{scores.mean():.2f}" + (f" ± {scores.std(ddof=1):.2f}" if len(scores) > 1 else "")
+
+
+def _long(words: Sequence[int]) -> str:
+    return f"{fmean(count > LONG_ANSWER_WORDS for count in words):.1%}"
+
+
+def _listed(values: Iterable[object]) -> str:
+    return ", ".join(dict.fromkeys(map(str, values)))

@@ -1,0 +1,98 @@
+"""Writing a study's report as Markdown, LaTeX and one HTML page."""
+
+import base64
+import logging
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from metaqa.data.loading import load
+from metaqa.examples import Example
+from metaqa.runs import plots
+from metaqa.studies.inputs import file_hashes
+from metaqa.studies.records import Questions
+from metaqa.studies.report.changes import Changes, changes
+from metaqa.studies.report.figures import Named, board_figures, training_figures
+from metaqa.studies.report.results import read_findings
+from metaqa.studies.report.tables import Table, differences_table, scores_table, training_table
+
+log = logging.getLogger(__name__)
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+    "[": "{[}",  # after a row's \\, a bare one would open an option
+    **{character: "\\" + character for character in "&%$#_{}"},
+}
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    tables: list[Table]
+    pictures: list[Path]
+    changes: list[Changes] = field(default_factory=list)
+
+
+def write_report(folder: Path, out: Path, data: Path | None = None) -> str:
+    """Write the report of the results in `folder` into `out`, and give its Markdown."""
+    findings = read_findings(folder)
+    sections = []
+    for board in findings.boards:
+        tables = [table for table in (scores_table(board), differences_table(board)) if table.rows]
+        examples = _examples(board.questions, data) if data else None
+        lists = [part for found in board.comparisons for part in changes(board, found, examples)]
+        sections.append(Section(board.heading, tables, _draw(board_figures(board), out), lists))
+    pictures = _draw(training_figures(findings), out)
+    sections.append(Section("Training", [training_table(findings)], pictures))
+
+    # Texts of the data go in a page of another name, which is easy to keep out of a repository.
+    page = "report-with-texts.html" if data else "report.html"
+    out.mkdir(parents=True, exist_ok=True)
+    for kind, name in {"md": "report.md", "tex": "report.tex", "html": page}.items():
+        template = _templates(autoescape=kind == "html").get_template(f"report.{kind}.jinja")
+        text = template.render(title=findings.title, notes=findings.notes, sections=sections)
+        (out / name).write_text(text, "utf-8")
+        log.info("wrote %s", out / name)
+    return (out / "report.md").read_text("utf-8")
+
+
+def _examples(questions: Questions, data: Path) -> list[Example] | None:
+    path = data / questions.split
+    if file_hashes(path, questions.split) != questions.data:
+        log.warning("%s is not what was scored, so only ids are listed.", path)
+        return None
+    return load(path)
+
+
+def _draw(figures: Iterable[Named], out: Path) -> list[Path]:
+    paths = []
+    for name, title, figure in figures:
+        if figure:
+            figure.suptitle(title, fontsize="medium", parse_math=False)
+            paths.append(out / "plots" / f"{name}.png")
+            plots.save(figure, paths[-1])
+    return paths
+
+
+def _templates(autoescape: bool) -> Environment:
+    environment = Environment(
+        loader=PackageLoader("metaqa.studies.report"),
+        autoescape=autoescape,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "latex": lambda text: text.translate(str.maketrans(_LATEX)),
+        "markdown": lambda text: re.sub(r"([\\|*`<&$]|\b_|_\b|\](?=\())", r"\\\1", text),
+        "base64": lambda path: base64.b64encode(path.read_bytes()).decode(),
+    }
+    return environment

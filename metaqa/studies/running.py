@@ -1,0 +1,53 @@
+"""Going through a study's cells. One that fails does not stop the rest."""
+
+import logging
+from collections.abc import Sequence
+
+from metaqa.errors import DivergedError, StoppedError, UserError, some
+from metaqa.runs.folder import RESULTS
+from metaqa.studies.cell_runner import Workshop
+from metaqa.studies.cells import Cell
+from metaqa.studies.paths import Places
+from metaqa.studies.records import Result
+
+log = logging.getLogger(__name__)
+
+
+def run_cells(cells: Sequence[Cell], places: Places, device: str, redo: bool) -> None:
+    workshop, failed = Workshop(places, device), []
+    for number, cell in enumerate(cells, 1):
+        try:
+            with places.lock(f"cell-{cell.name}"):
+                result = _usable_result(cell, places, redo)
+                splits = cell.unscored(result)
+                state = "" if splits else ": finished earlier"
+                log.info("Cell %d of %d, %s%s.", number, len(cells), cell.name, state)
+                if splits:
+                    workshop.finish(cell, splits, result)
+        except StoppedError as stop:
+            raise StoppedError(f"stopped in {cell.name}; run the same command to go on") from stop
+        except Exception as error:
+            foreseen = isinstance(error, UserError | DivergedError | OSError)
+            log.error("%s failed: %s", cell.name, error, exc_info=not foreseen)
+            failed.append(cell.name)
+    if failed:
+        raise UserError(
+            f"{len(failed)} of {len(cells)} cells failed: {some(failed)}. "
+            "Mend the causes given above and run the study again"
+        )
+
+
+def _usable_result(cell: Cell, places: Places, redo: bool) -> Result | None:
+    if not (result := places.result(cell)):
+        return None
+    if changes := cell.changes_since(result, places.data):
+        if not redo:
+            raise UserError(
+                f"it has changed since it ran ({some(changes)}). "
+                "Change it back, rename the arm, or pass --redo to replace its scores"
+            )
+        log.warning("%s has changed (%s): replacing it.", cell.name, some(changes))
+        return None
+    runs = [stage.run for stage in result.stages.values()]
+    lost = runs and not (places.work / runs[-1] / RESULTS).is_file()
+    return None if redo and lost and cell.unscored(result) else result

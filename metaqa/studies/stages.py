@@ -1,0 +1,83 @@
+"""A training run inside a study, named by everything that decides its weights."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from metaqa.data.layout import find_split
+from metaqa.errors import UserError
+from metaqa.settings.commands import CONFIGS, Config
+from metaqa.settings.layers import flatten, resolve
+from metaqa.studies.design import Settings
+from metaqa.studies.inputs import digest, portable, split_hashes
+from metaqa.studies.records import Trained
+
+_SET_BY_THE_STUDY = {
+    "model": "set `model` above the tables, or in an arm",
+    "seed": "set `seeds` above the tables, or in an arm",
+    "data": "pass --data",
+    "device": "pass --device",
+    "out": "pass --work",
+    "resume": "a study always resumes",
+    "overwrite": "pass --redo",
+    "per_domain": "give each domain an arm, with `domains`",
+}
+_NO_EFFECT_ON_WEIGHTS = {"log_every", "checkpoint_every", "micro_batch_size"}
+
+
+@dataclass(frozen=True)
+class Stage:
+    run: str  # the name of its folder under the work folder
+    config: Config  # with the study's starting model, and no folder or device yet
+    settings: dict[str, Any]
+    data: dict[str, str]
+
+    @classmethod
+    def plan(cls, table: Settings, run: Settings, starts_from: str) -> "Stage":
+        """`run` holds the model, seed, data and precision. `starts_from` names the weights."""
+        table = dict(table)
+        command, preset = table.pop("command", None), table.pop("preset", None)
+        if command not in list(CONFIGS):
+            raise UserError(f"set `command` to one of {', '.join(CONFIGS)}")
+        for key in sorted(table.keys() & _SET_BY_THE_STUDY):
+            raise UserError(f"a stage cannot set {key}; {_SET_BY_THE_STUDY[key]}")
+        if command != "finetune":
+            table.setdefault("report_splits", [])  # the study scores what it needs itself
+        config = resolve(command, run | table, preset)
+        settings, data = _settings(config), split_hashes(_splits_read(config), run["data"])
+        return cls(f"{command}-{digest(starts_from, settings, data)}", config, settings, data)
+
+    def placed(self, model: str, out: Path, device: str) -> Config:
+        run = replace(self.config.run, model=model, out=str(out), device=device, resume=True)
+        return replace(self.config, run=run)
+
+    def changes_since(self, trained: Trained) -> list[str]:
+        # A setting that did not exist when the stage ran had, in effect, its default.
+        then = _settings(resolve(self.config.command, {})) | trained.settings
+        return changed_settings(then, self.settings) + changed_files(trained.data, self.data)
+
+
+def changed_settings(then: Settings, now: Settings) -> list[str]:
+    return [f"{k} was {then.get(k)}, now {v}" for k, v in now.items() if then.get(k) != v]
+
+
+def changed_files(then: dict[str, str], now: dict[str, str]) -> list[str]:
+    return [f"{name} differs" for name in then | now if then.get(name) != now.get(name)]
+
+
+def _settings(config: Config) -> dict[str, Any]:
+    left_out = _NO_EFFECT_ON_WEIGHTS | _SET_BY_THE_STUDY.keys() - {"seed"}
+    flat = {key: portable(value) for key, value in flatten(config).items() if key not in left_out}
+    return {"command": config.command, **flat}
+
+
+def _splits_read(config: Config) -> list[str]:
+    """Those that a run trains or selects on."""
+    flat = flatten(config)
+    if (val := flat["val"]) == "auto":
+        val = (
+            "oodomain_val" if find_split("oodomain_val", flat["data"]).is_dir() else "indomain_val"
+        )
+    support = flat["adapt_on"] if flat["adapt_shots"] else None
+    named = [*flat.get("train_splits", ()), flat.get("train"), flat.get("replay"), support, val]
+    return [split for split in named if split]

@@ -1,0 +1,14 @@
+"""Training algorithms: one file and one `update` each."""
+
+from metaqa.training.algorithms.base import Algorithm, MetaAlgorithm
+from metaqa.training.algorithms.maml import FirstOrderMaml, Maml
+from metaqa.training.algorithms.multitask import MultiTask
+from metaqa.training.algorithms.reptile import Reptile
+
+__all__ = ["META_ALGORITHMS", "Algorithm", "FirstOrderMaml", "Maml", "MultiTask", "Reptile"]
+
+META_ALGORITHMS: dict[str, type[MetaAlgorithm]] = {
+    "reptile": Reptile,
+    "fomaml": FirstOrderMaml,
+    "maml": Maml,
+}

@@ -1,0 +1,76 @@
+"""What all algorithms share, and what all meta-learners share."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch.optim import Optimizer
+
+from metaqa.data.source import TaskSource
+from metaqa.modeling.model import SpanModel
+from metaqa.settings import MetaSettings, OptimiserSettings
+from metaqa.training.algorithms.optimisers import outer_optimiser, scheduled, set_lr
+from metaqa.training.distributed import World
+from metaqa.training.objective import Objective
+
+
+@dataclass
+class Algorithm(ABC):
+    """Every rank makes every draw, so the samplers stay in step, and works on its share."""
+
+    model: SpanModel
+    objective: Objective
+    data: TaskSource
+    settings: OptimiserSettings
+    world: World = field(default=World(), kw_only=True)
+    optimiser: Optimizer = field(init=False)  # the one that changes `model`
+
+    @abstractmethod
+    def update(self, step: int, steps: int) -> None:
+        """Take step number `step` of `steps`, counted from 0: one batch, or one episode."""
+
+    def lr(self, step: int, steps: int) -> float:
+        settings = self.settings
+        return scheduled(settings.lr, settings.schedule, step, steps, settings.warmup)
+
+    def average_discriminators(self) -> None:
+        if adversary := self.objective.adversary:
+            self.world.sum(adversary.discriminator.parameters(), 1 / self.world.size)
+
+    def shared_state(self) -> dict[str, Any]:
+        """State that is the same on every rank."""
+        return {
+            "model": self.model.state_dict(),
+            "optimiser": self.optimiser.state_dict(),
+            "data": self.data.state_dict(),
+        }
+
+    def rank_state(self) -> dict[str, Any]:
+        """State that is this rank's own."""
+        return {
+            "objective": self.objective.state_dict(),
+            "random": self.objective.hardware.random_state(),
+        }
+
+    def load_state(self, shared: dict[str, Any], own: dict[str, Any]) -> None:
+        self.model.load_state_dict(shared["model"])
+        self.optimiser.load_state_dict(shared["optimiser"])
+        self.data.load_state_dict(shared["data"])
+        self.objective.load_state_dict(own["objective"])
+        self.objective.hardware.set_random_state(own["random"])
+
+
+@dataclass
+class MetaAlgorithm(Algorithm):
+    meta: MetaSettings
+
+    def __post_init__(self) -> None:
+        self.optimiser = outer_optimiser(self.model.trainable().values(), self.meta)
+
+    def outer_step(self, step: int, steps: int) -> None:
+        """Sum the ranks' meta-gradients, which are in the model's `.grad`, and apply them."""
+        self.world.sum_gradients(self.model.trainable().values())
+        set_lr(self.optimiser, scheduled(self.meta.outer_lr, self.meta.outer_schedule, step, steps))
+        self.optimiser.step()
+        self.optimiser.zero_grad()
+        self.average_discriminators()

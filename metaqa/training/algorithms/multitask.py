@@ -1,0 +1,22 @@
+"""Ordinary training on batches that mix the tasks. Few-shot tuning is this on other data."""
+
+from dataclasses import dataclass
+
+from metaqa.training.algorithms.base import Algorithm
+from metaqa.training.algorithms.optimisers import ordinary_optimiser, set_lr
+
+
+@dataclass
+class MultiTask(Algorithm):
+    def __post_init__(self) -> None:
+        self.weights = list(self.model.trainable().values())
+        self.optimiser = ordinary_optimiser(self.weights, self.settings)
+
+    def update(self, step: int, steps: int) -> None:
+        windows = self.data.draw_mixed_batch(self.settings.batch_size)
+        self.objective.backward(self.model, self.world.share(windows), len(windows))
+        self.world.sum_gradients(self.weights)
+        set_lr(self.optimiser, self.lr(step, steps))
+        self.objective.step(self.optimiser)
+        self.objective.train_adversary(self.model, self.data)
+        self.average_discriminators()

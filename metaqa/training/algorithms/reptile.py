@@ -1,0 +1,67 @@
+"""Reptile (Nichol et al. 2018): θ moves toward the weights that its tasks adapt it to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from metaqa.data.windows import Window
+from metaqa.training.algorithms.base import MetaAlgorithm
+from metaqa.training.algorithms.cloning import clone
+from metaqa.training.algorithms.optimisers import ordinary_optimiser, set_lr
+
+
+@dataclass
+class Reptile(MetaAlgorithm):
+    """The outer optimiser gets mean(θ - θ_task) as its gradient.
+
+    With plain SGD at rate ε that is θ ← θ + ε · mean(θ_task - θ).
+    """
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.inner_state: dict[str, dict[str, Tensor]] = {}  # by weight name
+
+    def update(self, step: int, steps: int) -> None:
+        tasks = [self.data.draw_task() for _ in range(self.meta.tasks_per_episode)]
+        size, inner_steps = self.settings.batch_size, self.meta.inner_steps
+        episode = [[self.data.draw_batch(t, size) for _ in range(inner_steps)] for t in tasks]
+        theta = list(self.model.trainable().values())
+        gradient = [torch.zeros_like(weight) for weight in theta]
+        for batches in self.world.share(episode):
+            adapted = self._adapt(batches, self.lr(step, steps))
+            with torch.no_grad():
+                torch._foreach_sub_(adapted, theta)
+                torch._foreach_add_(gradient, adapted, alpha=-1 / len(tasks))
+            del adapted  # one clone at a time
+        for weight, difference in zip(theta, gradient, strict=True):
+            weight.grad = difference
+        self.outer_step(step, steps)
+
+    def _adapt(self, batches: Sequence[list[Window]], lr: float) -> list[Tensor]:
+        """A clone's weights after one step on each batch."""
+        learner = clone(self.model)
+        weights = learner.trainable()
+        optimiser = ordinary_optimiser(weights.values(), self.settings)
+        set_lr(optimiser, lr)
+        if self.meta.keep_inner_state:
+            for name, weight in weights.items():
+                optimiser.state[weight] = self.inner_state.setdefault(name, {})
+        for windows in batches:
+            self.objective.backward(learner, windows, len(windows))
+            self.objective.step(optimiser)
+            self.objective.train_adversary(learner, self.data)
+        return list(weights.values())
+
+    def rank_state(self) -> dict[str, Any]:
+        return super().rank_state() | {"inner": self.inner_state}
+
+    def load_state(self, shared: dict[str, Any], own: dict[str, Any]) -> None:
+        super().load_state(shared, own)
+        device = self.objective.hardware.device
+        self.inner_state = {
+            name: {key: value.to(device, copy=True) for key, value in state.items()}
+            for name, state in own["inner"].items()
+        }

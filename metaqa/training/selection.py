@@ -1,0 +1,63 @@
+"""Which weights a run keeps."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from metaqa.modeling.model import SpanModel
+from metaqa.settings import LoopSettings
+
+Weights = dict[str, Tensor]
+Judge = Callable[[SpanModel], dict[str, float]]  # scores, of which "f1" decides
+
+
+class Selector:
+    """Keeps the candidate with the best F1; the earliest on a tie; the last with no judge."""
+
+    def __init__(self, model: SpanModel, settings: LoopSettings, judge: Judge | None) -> None:
+        self.model, self.blend, self.judge = model, settings.blend, judge
+        self.start = model.weights() if self.blend < 1 else None
+        self.best: Weights | None = None
+        self.best_step: int | None = None
+        self.best_f1: float | None = None
+
+    def candidate(self, weights: Weights) -> Weights:
+        """start + blend * (weights - start)."""
+        if self.start is None:
+            return weights
+        return {
+            name: torch.lerp(self.start[name], value, self.blend)
+            if value.is_floating_point()
+            else value
+            for name, value in weights.items()
+        }
+
+    def consider(self, step: int, may_win: bool = True) -> dict[str, float]:
+        """Score the model as it would be kept, and leave it as it was."""
+        assert self.judge
+        trained = self.model.weights()
+        candidate = self.candidate(trained)
+        self.model.load_state_dict(candidate)
+        try:
+            scores = self.judge(self.model)
+        finally:
+            self.model.load_state_dict(trained)
+        if may_win and (self.best_f1 is None or scores["f1"] > self.best_f1):
+            self.best, self.best_step, self.best_f1 = candidate, step, scores["f1"]
+        return scores
+
+    def settle(self, step: int, weights: Weights) -> None:
+        """Put the kept weights in the model: the best validated, or else those given."""
+        if self.best is None:
+            self.best, self.best_step = self.candidate(weights), step
+        self.model.load_state_dict(self.best)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"start": self.start, "best": self.best, "step": self.best_step, "f1": self.best_f1}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        device = next(self.model.parameters()).device
+        self.start = state["start"] and {name: w.to(device) for name, w in state["start"].items()}
+        self.best, self.best_step, self.best_f1 = state["best"], state["step"], state["f1"]

@@ -1,0 +1,73 @@
+"""A training command's flags, made from the fields of its Config."""
+
+import argparse
+import io
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr
+from pathlib import Path
+from typing import Any
+
+import tyro
+from pydantic import ValidationError
+
+from metaqa.errors import UserError
+from metaqa.settings.commands import CONFIGS, Config
+from metaqa.settings.layers import SAVED_CONFIG, explained, flatten, preset_names, resolve
+
+RUNS = Path("runs")
+
+
+def parse(command: str, argv: Sequence[str]) -> Config:
+    # These few flags decide the defaults of the others, so they are read first.
+    early = argparse.ArgumentParser(f"metaqa {command}", add_help=False, allow_abbrev=False)
+    early.add_argument("--preset", action="append", default=[])
+    early.add_argument("--resume", action="store_true")
+    for name in ("--algorithm", "--out", "--epochs", "--steps"):
+        early.add_argument(name)
+    known, rest = early.parse_known_args(argv)
+    if known.epochs and known.steps:
+        raise UserError("pass --epochs or --steps, not both")
+    given = {key: value for key, value in vars(known).items() if value}
+    presets = given.pop("preset", [])
+    base = flatten(resolve(command, given, presets))
+    if base["out"] is None:
+        given["out"] = str(_numbered_folder(command, base["resume"]))
+    saved = Path(given.get("out", base["out"])) / SAVED_CONFIG
+    if base["resume"] and saved.is_file():
+        presets.insert(0, str(saved))
+    kind: Any = CONFIGS[command]
+    with plain_errors():
+        config: Config = tyro.cli(
+            kind,
+            prog=f"metaqa {command}",
+            description=f"{kind.__doc__}\n\n--preset NAME_OR_FILE changes the defaults shown "
+            f"here, and may be repeated. Names: {', '.join(preset_names())}.",
+            args=rest,
+            default=resolve(command, given, presets),
+            config=(tyro.conf.OmitArgPrefixes,),
+        )
+    return config
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Around tyro: a value out of range gets our one line, not a box of pydantic's report."""
+    said = io.StringIO()
+    try:
+        with redirect_stderr(said):
+            yield
+    except SystemExit as stop:
+        cause = stop.__context__
+        while cause and not isinstance(cause, ValidationError):
+            cause = cause.__context__
+        if isinstance(cause, ValidationError):
+            raise explained(cause) from None
+        sys.stderr.write(said.getvalue())
+        raise
+
+
+def _numbered_folder(command: str, last: bool) -> Path:
+    suffixes = (path.name.removeprefix(f"{command}-") for path in RUNS.glob(f"{command}-*"))
+    highest = max((int(suffix) for suffix in suffixes if suffix.isdecimal()), default=0)
+    return RUNS / f"{command}-{max(highest + (not last), 1)}"

@@ -1,0 +1,107 @@
+"""The benchmark, built from the official MRQA files."""
+
+import logging
+import random
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple
+
+from metaqa.data.loading import load
+from metaqa.data.writing import write_squad
+from metaqa.errors import UserError, some
+from metaqa.examples import Example
+
+log = logging.getLogger(__name__)
+URL = "https://s3.us-east-2.amazonaws.com/mrqa/release/v2/"
+CACHE = ".mrqa"  # hidden, so that it is not taken for a split
+TRAIN_QUESTIONS = 50_000
+SAMPLE_SEED = 0
+RETRIES = 3
+
+
+class Source(NamedTuple):
+    split: str  # "oodomain" makes three
+    domain: str
+    md5: str
+
+
+SOURCES = {
+    "dev/DuoRC.ParaphraseRC": Source("oodomain", "duorc", "b325c0ad2fa10e699136561ee70c5ddd"),
+    "dev/RACE": Source("oodomain", "race", "ba8063647955bbb3ba63e9b17d82e815"),
+    "dev/RelationExtraction": Source(
+        "oodomain", "relation_extraction", "266be75954fcb31b9dbfa9be7a61f088"
+    ),
+    "dev/SQuAD": Source("indomain_val", "squad", "05f3f16c5c31ba8e46ff5fa80647ac46"),
+    "dev/NewsQA": Source("indomain_val", "newsqa", "5c188c92a84ddffe2ab590ac7598bde2"),
+    "dev/NaturalQuestionsShort": Source(
+        "indomain_val", "nat_questions", "c0347eebbca02d10d1b07b9a64efe61d"
+    ),
+    "train/SQuAD": Source("indomain_train", "squad", "efd6a551d2697c20a694e933210489f8"),
+    "train/NewsQA": Source("indomain_train", "newsqa", "182f4e977b849cb1dbfb796030b91444"),
+    "train/NaturalQuestionsShort": Source(
+        "indomain_train", "nat_questions", "e27d27bf7c49eb5ead43cef3f41de6be"
+    ),
+}
+
+
+def download(out: Path, url: str = URL) -> list[Path]:
+    """Write the RobustQA layout under `out`, and list its files. Existing files are kept."""
+    if not url.startswith(("http://", "https://")):
+        raise UserError(f"--url {url}: give an address that starts with http:// or https://")
+    targets = []
+    for name, source in SOURCES.items():
+        parts = ("_train", "_val", "_test") if source.split == "oodomain" else ("",)
+        paths = [out / f"{source.split}{part}" / source.domain for part in parts]
+        for path in filter(Path.exists, paths):
+            log.info("%s: exists, and is kept; delete it to build it again", path)
+        if not all(map(Path.exists, paths)):
+            examples = load(_fetch(url, f"{name}.jsonl.gz", source.md5, out / CACHE))
+            for path, part in zip(paths, _parts(examples, source), strict=True):
+                if not path.exists():
+                    write_squad(path, part)
+        targets += paths
+    return sorted(targets)
+
+
+def paper_ids(domain: str, split: str) -> list[str]:
+    """The ids of an out-of-domain set's "train" or "val" split, in the papers' order."""
+    return (files("tasks") / "ids" / f"{domain}_{split}.txt").read_text("utf-8").split()
+
+
+def _fetch(url: str, name: str, md5: str, cache: Path) -> Path:
+    import pooch
+    from requests import RequestException
+
+    store = pooch.create(cache, url, registry={name: f"md5:{md5}"}, retry_if_failed=RETRIES)
+    try:
+        return Path(store.fetch(name, progressbar=True))
+    except RequestException as error:
+        raise UserError(
+            f"{store.get_url(name)}: the download failed ({error}); check the connection and "
+            f"run the command again, or save the file as {cache / name}"
+        ) from error
+    except ValueError as error:
+        raise UserError(
+            f"{store.get_url(name)}: its checksum is not {md5}, so it was discarded; "
+            "try again, or pass a sound mirror as --url"
+        ) from error
+
+
+def _parts(examples: list[Example], source: Source) -> list[list[Example]]:
+    if source.split == "indomain_val":
+        return [examples]
+    if source.split == "indomain_train":
+        return [_sample([example for example in examples if example.answers])]
+    rest = {example.id: example for example in examples}
+    lists = [paper_ids(source.domain, split) for split in ("train", "val")]
+    if missing := [key for ids in lists for key in ids if key not in rest]:
+        raise UserError(f"{source.domain}: lacks the papers' ids {some(missing)}; please report it")
+    return [*([rest.pop(key) for key in ids] for ids in lists), list(rest.values())]
+
+
+def _sample(examples: Sequence[Example]) -> list[Example]:
+    # Of Python's draws, only random() is promised to be the same in every version.
+    draw = random.Random(SAMPLE_SEED).random
+    order = sorted(range(len(examples)), key=lambda _: draw())
+    return [examples[index] for index in sorted(order[:TRAIN_QUESTIONS])]
