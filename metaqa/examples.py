@@ -10,6 +10,8 @@ MAX_QUESTION_CHARS = 100_000
 
 @dataclass(frozen=True, slots=True)
 class Answer:
+    """A gold answer: its text, and the offset at which the passage has it."""
+
     text: str
     start: int
 

@@ -11,7 +11,7 @@ from metaqa.errors import UserError
 from metaqa.studies import records
 from metaqa.studies.cells import Cell, plan
 from metaqa.studies.design import read_study
-from metaqa.studies.paths import Places
+from metaqa.studies.paths import StudyPaths
 from runners.cli import guarded
 
 
@@ -55,7 +55,7 @@ def run(
     study = read_study(file)
     if unknown := [arm for arm in arms if arm not in study.arms]:
         raise UserError(f"--arms {unknown[0]}: {file} has {', '.join(study.arms)}")
-    places = Places(data, out or Path("results", file.stem), work or Path("runs", file.stem))
+    paths = StudyPaths(data, out or Path("results", file.stem), work or Path("runs", file.stem))
     rows, cells = plan(study, file, data, splits)
     wanted = [cell for cell in cells if not arms or cell.row.arm in arms]
     planned = sorted({cell.seed for cell in wanted})
@@ -71,19 +71,19 @@ def run(
     if dry_run:
         from metaqa.studies.preview import preview
 
-        preview(rows, chosen, places, tokens_per_second)
+        preview(rows, chosen, paths, tokens_per_second)
         return
     from metaqa.modeling.hardware import Hardware
     from metaqa.studies.running import run_cells
 
     Hardware.choose(device)  # a wrong --device is said once, not for every cell
     manifest = records.Manifest(title=study.title or file.stem, rows=rows)
-    _write_manifest(manifest, cells, places)
+    _write_manifest(manifest, cells, paths)
     try:
-        run_cells(list(chosen.values()), places, device, redo)
+        run_cells(list(chosen.values()), paths, device, redo)
     finally:
-        _write_manifest(manifest, cells, places)
-    print(f"The scores are in {places.out}. For tables: metaqa study report {places.out}")
+        _write_manifest(manifest, cells, paths)
+    print(f"The scores are in {paths.out}. For tables: metaqa study report {paths.out}")
 
 
 def report(folder: Path, /, data: Path | None = None, out: Path | None = None) -> None:
@@ -101,14 +101,14 @@ def report(folder: Path, /, data: Path | None = None, out: Path | None = None) -
     print(write_report(folder, out or folder, data), end="")
 
 
-def _write_manifest(manifest: records.Manifest, cells: Sequence[Cell], places: Places) -> None:
-    with places.lock("results"):
+def _write_manifest(manifest: records.Manifest, cells: Sequence[Cell], paths: StudyPaths) -> None:
+    with paths.lock("results"):
         manifest.outdated = [
             cell.name
             for cell in cells
-            if (result := places.result(cell)) and cell.changes_since(result, places.data)
+            if (result := paths.result(cell)) and cell.changes_since(result, paths.data)
         ]
-        manifest.write(records.manifest_path(places.out))
+        manifest.write(records.manifest_path(paths.out))
 
 
 def main(argv: Sequence[str]) -> None:

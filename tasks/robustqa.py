@@ -21,6 +21,8 @@ RETRIES = 3
 
 
 class Source(NamedTuple):
+    """Where an MRQA file goes in the RobustQA layout, and its checksum."""
+
     split: str  # "oodomain" makes three
     domain: str
     md5: str

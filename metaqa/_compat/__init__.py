@@ -52,7 +52,10 @@ class _Finder:
         return _OldModule(spec.name)
 
     def exec_module(self, module: ModuleType) -> None:
-        pass
+        """Old attributes must exist before the library hands out an instance that needs them."""
+        for key in _ARGUMENTS:
+            if key.startswith(f"{module.__name__}:"):
+                _old_name(*key.split(":"))
 
 
 @cache

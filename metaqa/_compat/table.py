@@ -94,9 +94,38 @@ _NAMES = {
     "configs:preset_names": "metaqa.settings.layers:preset_names",
     "configs:resolve": "metaqa.settings.layers:resolve",
     "metaqa.data:TaskSource": "metaqa.data.source:TaskSource",
+    "metaqa.selection:Judge": "metaqa.training.selection:Evaluator",
+    "metaqa.selection:Selector": "metaqa.training.selection:Selector",
+    "runners.studies.changes:changes": "metaqa.studies.report.changes:changes",
+    "runners.studies.figures:board_figures": "metaqa.studies.report.figures:split_figures",
+    "runners.studies.figures:training_figures": "metaqa.studies.report.figures:training_figures",
+    "runners.studies.findings:Board": "metaqa.studies.report.results:SplitScores",
+    "runners.studies.findings:Entry": "metaqa.studies.report.results:RowScores",
+    "runners.studies.findings:Findings": "metaqa.studies.report.results:StudyResults",
+    "runners.studies.findings:read_findings": "metaqa.studies.report.results:read_results",
+    "runners.studies.places:Places": "metaqa.studies.paths:StudyPaths",
+    "runners.studies.preview:preview": "metaqa.studies.preview:preview",
+    "runners.studies.running:run_cells": "metaqa.studies.running:run_cells",
+    "runners.studies.tables:differences_table": "metaqa.studies.report.tables:differences_table",
+    "runners.studies.tables:scores_table": "metaqa.studies.report.tables:scores_table",
+    "runners.studies.tables:training_table": "metaqa.studies.report.tables:training_table",
+    "runners.studies.workshop:Workshop": "metaqa.studies.cell_runner:CellRunner",
     "metaqa.training:Journal": "metaqa.training.loop:Journal",
     "metaqa.training:Loop": "metaqa.training.loop:Loop",
 }
 
-# For entries of _NAMES: old argument and attribute names, and the new ones.
-_ARGUMENTS: dict[str, dict[str, str]] = {}
+# Renamed arguments, which for a class are its attributes too.
+_ARGUMENTS = {
+    "metaqa.selection:Selector": {"judge": "evaluator"},
+    "metaqa.training:Loop": {"judge": "evaluator"},
+    "runners.studies.changes:changes": {"board": "split"},
+    "runners.studies.figures:board_figures": {"board": "split"},
+    "runners.studies.figures:training_figures": {"findings": "study"},
+    "runners.studies.findings:Findings": {"boards": "splits"},
+    "runners.studies.preview:preview": {"places": "paths"},
+    "runners.studies.running:run_cells": {"places": "paths"},
+    "runners.studies.tables:differences_table": {"board": "split"},
+    "runners.studies.tables:scores_table": {"board": "split"},
+    "runners.studies.tables:training_table": {"findings": "study"},
+    "runners.studies.workshop:Workshop": {"places": "paths"},
+}

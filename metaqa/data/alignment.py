@@ -13,6 +13,8 @@ _INSIDE_A_WORD = re.compile(rf"(?<={_LETTER}){_LETTER}|(?<=\d)[.,]\d|(?<=\d[.,])
 
 
 class Repair(StrEnum):
+    """What had to be done to place an answer in its passage."""
+
     TRIMMED = "trimmed"  # white space around the answer was removed
     MOVED = "moved"  # the offset was wrong or missing
     RESPELLED = "respelled"  # the passage has it in another case, spacing or Unicode form

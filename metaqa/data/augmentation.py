@@ -85,7 +85,7 @@ def _synonym_edits(
 def _eda_edits(
     example: Example, words: Sequence[Word], settings: AugmentSettings, random: Random
 ) -> list[Edit]:
-    """The poster's EDA: delete or replace words outside every answer."""
+    """EDA (Wei and Zou 2019): delete or replace words outside every answer."""
     chance = 0.1 if settings.synonym_p is None else settings.synonym_p
     edits = []
     for word in words:

@@ -61,6 +61,8 @@ def _entries(path: Path) -> Iterator[tuple[str, str, str]]:
 
 
 class PredictionColumns(Columns):
+    """The column names that a predictions file may use."""
+
     names: ClassVar = {
         "id": ("id", "qid"),
         "answer": ("predicted", "predictiontext", "prediction", "text", "answer"),

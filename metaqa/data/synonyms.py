@@ -45,6 +45,8 @@ class Word:
 
 
 class Thesaurus:
+    """Finds the editable words of a passage and their WordNet synonyms."""
+
     def __init__(self) -> None:
         wordnet.require()  # or nlpaug would start a download of its own
         from nlpaug.model.word_dict import WordNet

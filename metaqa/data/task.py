@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Task:
+    """The windows that one task is trained on, and the sizes by which it is drawn."""
+
     name: str
     in_domain: bool
     windows: Windows

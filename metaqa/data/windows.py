@@ -38,6 +38,8 @@ _TEXTS_AT_ONCE = 512
 
 @dataclass(frozen=True)
 class Windows:
+    """The token windows of some examples, as rows that point into shared token arrays."""
+
     rows: np.ndarray  # [windows] of ROW, in the examples' order
     tokens: np.ndarray  # [passage tokens]
     offsets: np.ndarray  # [passage tokens, 2], characters within each passage

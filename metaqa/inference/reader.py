@@ -92,12 +92,12 @@ class Reader:
             for i, q in enumerate(questions)
         )
         while examples := list(islice(stream, _QUESTIONS_AT_ONCE)):
-            opinions = []
+            by_member = []
             for member, windower in zip(self.members, self._windowers, strict=True):
                 windows = windower(examples)
                 warn_of_cut_questions(examples, windows)
-                opinions.append(self.decode(member, windows, self.logits(member, windows)))
-            for example, *candidates in zip(examples, *opinions, strict=True):
+                by_member.append(self.decode(member, windows, self.logits(member, windows)))
+            for example, *candidates in zip(examples, *by_member, strict=True):
                 yield choose(average(candidates), example.context, runners_up, self.abstain_above)
 
     def logits(self, member: Pretrained, windows: Windows) -> list[np.ndarray]:

@@ -12,6 +12,8 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 @dataclass(frozen=True)
 class Hardware:
+    """The device that a model runs on, and the precision of its arithmetic."""
+
     device: torch.device
     precision: str = "fp32"
 

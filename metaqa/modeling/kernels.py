@@ -32,6 +32,8 @@ def dropout(values: Tensor, p: float) -> Tensor:
 
 
 class Dropout(nn.Dropout):
+    """`nn.Dropout` with this module's faster `dropout`."""
+
     def forward(self, input: Tensor) -> Tensor:
         return dropout(input, self.p) if self.training else input
 

@@ -17,6 +17,8 @@ MASKED = -1e9  # the logit of padding: no probability, and no infinity to make a
 
 
 class Output(NamedTuple):
+    """What the model gives for a batch of B windows and T tokens."""
+
     start_logits: Tensor  # [B, longest window], MASKED past a window's end
     end_logits: Tensor
     hidden: Tensor  # [T, width], the encoder's last layer

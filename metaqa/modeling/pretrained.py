@@ -23,6 +23,8 @@ SETTINGS_FILE = "metaqa.json"
 
 @dataclass
 class Pretrained:
+    """A model with its tokenizer and decoding settings: all that a model folder holds."""
+
     model: SpanModel
     tokenizer: Any
     settings: ReaderSettings

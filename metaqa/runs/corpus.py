@@ -32,6 +32,8 @@ class TrainingSet:
 
 @dataclass
 class Corpus:
+    """All of a run's questions, by what they are used for."""
+
     training: list[TrainingSet] = field(default_factory=list)
     scored: dict[str, list[Example]] = field(default_factory=dict)  # by split
     val: str | None = None  # the scored split that selects the weights

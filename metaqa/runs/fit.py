@@ -68,10 +68,10 @@ def _run(
 
     scored = corpus.scored if world.is_first else {}
     answerers = {s: Answerer(e, member, config.scoring.decoder) for s, e in scored.items()}
-    judge = None
+    evaluator = None
     if corpus.val and world.is_first:
-        judge = Validator(config, corpus, member, hardware, answerers[corpus.val])
-    loop = Loop(algorithm, assembly.count_steps(config, sampler), config.loop, folder, judge)
+        evaluator = Validator(config, corpus, member, hardware, answerers[corpus.val])
+    loop = Loop(algorithm, assembly.count_steps(config, sampler), config.loop, folder, evaluator)
     exact = replace(hardware, precision="fp32")  # as `evaluate` and `predict` will run it
 
     state = folder.saved_state()

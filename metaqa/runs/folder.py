@@ -33,7 +33,7 @@ _PACKAGES = ("torch", "transformers", "tokenizers", "numpy", "higher", "nlpaug",
 
 
 class RunFolder:
-    """The loop's Journal. Only the first rank writes."""
+    """Writes a run's settings, log and checkpoint to its folder. Only the first rank writes."""
 
     def __init__(self, config: Config) -> None:
         if config.run.out is None:

@@ -66,7 +66,7 @@ def abstention(
 
 
 class Validator:
-    """The loop's judge."""
+    """Scores the model on the validation set during training."""
 
     def __init__(
         self, config: Config, corpus: Corpus, member: Pretrained, hardware: Hardware, full: Answerer

@@ -135,6 +135,8 @@ class ScoringSettings:
 
 @dataclass(frozen=True, config=STRICT)
 class Config:
+    """The groups of settings that all training commands have."""
+
     command: ClassVar[str]
 
     run: RunSettings

@@ -25,8 +25,8 @@ class AugmentSettings:
     """Extra copies of training questions."""
 
     augment: Literal["none", "synonym", "eda", "repeat"] = "none"
-    """synonym: ALP-Net's replacement. eda: the poster's edits outside the answer. repeat: plain
-    copies, the control."""
+    """synonym: replace words anywhere in the passage by WordNet synonyms. eda: replace or delete
+    words outside the answer. repeat: plain copies, as a control."""
     copies: Size = 20
     """Copies of each question, beside the original."""
     synonym_p: Share | None = None

@@ -18,7 +18,7 @@ from metaqa.runs.plots import read_log
 from metaqa.studies import records
 from metaqa.studies.cells import Cell, start_name
 from metaqa.studies.inputs import digest, model_hash, portable, slug, split_hashes, split_name
-from metaqa.studies.paths import Places
+from metaqa.studies.paths import StudyPaths
 from metaqa.studies.records import Questions, Result, Trained
 from metaqa.studies.scoring import Scorer
 from metaqa.studies.stages import Stage
@@ -29,8 +29,10 @@ _POSITIONS = ("step", "windows")
 
 
 @dataclass
-class Workshop:
-    places: Places
+class CellRunner:
+    """Trains a cell's stages, unless they are finished already, and saves its scores."""
+
+    paths: StudyPaths
     device: str
     _failed: set[str] = field(default_factory=set)  # stages, so that each is tried once
 
@@ -40,20 +42,20 @@ class Workshop:
         questions = {split_name(split): self._questions(split) for split in splits}
         result = result or self._trained(cell)
         runs = [stage.run for stage in result.stages.values()]
-        folder = self.places.work / (runs[-1] if runs else start_name(cell.model))
+        folder = self.paths.work / (runs[-1] if runs else start_name(cell.model))
         if runs and not (folder / RESULTS).is_file():
             raise UserError(
-                f"its model is not in {self.places.work}. Pass the --work folder that it was "
+                f"its model is not in {self.paths.work}. Pass the --work folder that it was "
                 "trained in, or --redo to train it again and replace its scores"
             )
         scorer = Scorer(str(folder) if runs else cell.model, cell.score.overrides, hardware)
         for split, (name, saved, examples) in questions.items():
             logits = folder / "logits" / f"{name}-{hardware.precision}.npy"
-            with self.places.lock(folder.name):
+            with self.paths.lock(folder.name):
                 result.splits[split] = scorer.score(examples, name, saved.data, logits)
-            with self.places.lock("results"):
-                saved.write(records.questions_path(self.places.out, name))
-                result.write(records.result_path(self.places.out, cell.name))
+            with self.paths.lock("results"):
+                saved.write(records.questions_path(self.paths.out, name))
+                result.write(records.result_path(self.paths.out, cell.name))
             decoders = result.splits[split].decoders.items()
             scores = ", ".join(f"{100 * fmean(a.f1):.2f} {decoder}" for decoder, a in decoders)
             print(f"{cell.name}: {split}: F1 {scores}", flush=True)
@@ -62,14 +64,14 @@ class Workshop:
         stages, model = {}, cell.model
         for name, stage in cell.stages.items():
             stages[name] = self._run(stage, model)
-            model = str((self.places.work / stage.run).resolve())
+            model = str((self.paths.work / stage.run).resolve())
         return Result(
             row=cell.row.label,
             seed=cell.seed,
             model=portable(cell.model),
             model_hash=model_hash(cell.model),
             sample_data=any(
-                find_split(split, self.places.data).resolve().is_relative_to(SAMPLE.resolve())
+                find_split(split, self.paths.data).resolve().is_relative_to(SAMPLE.resolve())
                 for split in cell.score.splits
             ),
             stages=stages,
@@ -77,10 +79,10 @@ class Workshop:
         )
 
     def _run(self, stage: Stage, model: str) -> Trained:
-        folder = self.places.work / stage.run
+        folder = self.paths.work / stage.run
         if stage.run in self._failed:
             raise UserError(f"it needs {folder}, which failed for an earlier cell")
-        with self.places.lock(stage.run):
+        with self.paths.lock(stage.run):
             if not (folder / RESULTS).is_file():
                 self._failed.add(stage.run)
                 train(stage.placed(model, folder, self.device))
@@ -98,11 +100,11 @@ class Workshop:
 
     def _questions(self, split: str) -> tuple[str, Questions, list[Example]]:
         """A name for the split as it is now, what is saved of it, and its examples."""
-        examples = load(find_split(split, self.places.data))
+        examples = load(find_split(split, self.paths.data))
         passages: dict[str, int] = {}
         saved = Questions(
             split=split_name(split),
-            data=split_hashes([split], self.places.data),
+            data=split_hashes([split], self.paths.data),
             ids=[example.id for example in examples],
             domains=[example.domain for example in examples],
             passages=[passages.setdefault(e.context, len(passages)) for e in examples],

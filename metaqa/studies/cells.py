@@ -25,6 +25,8 @@ _DEFAULTS: dict[str, Settings] = {
 
 @dataclass(frozen=True)
 class Cell:
+    """One experiment of a study: an arm, at one point of the grid, with one seed."""
+
     name: str
     row: Row
     seed: int

@@ -37,7 +37,7 @@ class Score(BaseModel):
 
 
 class _Table(BaseModel):
-    """What both the study and an arm may say. An arm's word counts."""
+    """Keys that both the study and an arm may set. The arm's value overrides the study's."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -54,6 +54,8 @@ class _Table(BaseModel):
 
 
 class Arm(_Table):
+    """One of the methods that a study compares: a table under `[arms]`."""
+
     seeds: Seeds | None = None
     baseline: str | None = None
     warm_start: Settings | Literal[False] | None = None  # false: skip the study's stage
@@ -62,6 +64,8 @@ class Arm(_Table):
 
 
 class Study(_Table):
+    """The contents of a study file."""
+
     format_version: int = FORMAT_VERSION
     title: str = ""
     seeds: Seeds = [0]

@@ -16,7 +16,9 @@ _QUIET_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Places:
+class StudyPaths:
+    """The folders of a study's data, scores and runs."""
+
     data: str | None
     out: Path  # small results, to keep
     work: Path  # run folders

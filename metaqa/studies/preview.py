@@ -16,7 +16,7 @@ from metaqa.runs.folder import RESULTS
 from metaqa.studies.budget import unequal_budgets
 from metaqa.studies.cells import Cell
 from metaqa.studies.inputs import portable
-from metaqa.studies.paths import Places
+from metaqa.studies.paths import StudyPaths
 from metaqa.studies.records import Result, Row
 
 _TWO_CORES = 450  # DistilBERT's training tokens a second
@@ -43,22 +43,22 @@ def _each_message_once() -> Iterator[None]:
 
 @_each_message_once()
 def preview(
-    rows: Sequence[Row], cells: dict[int, Cell], places: Places, speed: float | None
+    rows: Sequence[Row], cells: dict[int, Cell], paths: StudyPaths, speed: float | None
 ) -> None:
     """`cells` are by index. `speed`, in tokens a second, replaces that of the finished ones."""
     table = Table("index", "cell", "state", "windows", "run folders", box=box.SIMPLE_HEAD)
-    results = {index: places.result(cell) for index, cell in cells.items()}
+    results = {index: paths.result(cell) for index, cell in cells.items()}
     finished = [result for result in results.values() if result]
     sizes = {s.run: (s.windows, s.tokens) for result in finished for s in result.stages.values()}
     windows: dict[str, list[int]] = defaultdict(list)
     seconds: dict[str, float] = {}  # of the runs still to do
     speeds: dict[str, tuple[float, str]] = {}
     for index, cell in cells.items():
-        state = _state(cell, results[index], places)
+        state = _state(cell, results[index], paths)
         for stage in cell.stages.values():
             if stage.run not in sizes:
                 sizes[stage.run] = planned_windows(stage.config)
-            if state in ("to run", "changed") and not (places.work / stage.run / RESULTS).exists():
+            if state in ("to run", "changed") and not (paths.work / stage.run / RESULTS).exists():
                 model = portable(cell.model)
                 speeds[model] = (speed, "as given") if speed else _speed(model, finished)
                 seconds[stage.run] = sizes[stage.run][1] / speeds[model][0]
@@ -77,10 +77,10 @@ def preview(
         print(f"About {sum(seconds.values()) / 3600:,.1f} hours, and scoring on top ({rates}).")
 
 
-def _state(cell: Cell, result: Result | None, places: Places) -> str:
+def _state(cell: Cell, result: Result | None, paths: StudyPaths) -> str:
     if not result:
         return "to run"
-    if cell.changes_since(result, places.data):
+    if cell.changes_since(result, paths.data):
         return "changed"
     return "to score" if cell.unscored(result) else "finished"
 

@@ -18,6 +18,8 @@ FORMAT_VERSION = 1
 
 
 class Saved(BaseModel):
+    """Base of the versioned JSON files in a results folder."""
+
     format_version: int = FORMAT_VERSION
 
     def write(self, path: Path) -> None:
@@ -45,12 +47,16 @@ class Row(BaseModel):
 
 
 class Manifest(Saved):
+    """study.json: the study's title and rows."""
+
     title: str
     rows: list[Row]
     outdated: list[str] = []  # cells whose settings or data have changed since they ran
 
 
 class Questions(Saved):
+    """The questions of a scored split, without their text."""
+
     split: str
     data: dict[str, str]  # file name -> hash
     ids: list[str]
@@ -70,6 +76,8 @@ class Answers(BaseModel):
 
 
 class Scored(BaseModel):
+    """A cell's results on one split, under each decoder."""
+
     questions: str  # the name of their file
     data: dict[str, str]  # file name -> hash
     device: str

@@ -5,25 +5,25 @@ from collections.abc import Sequence
 
 from metaqa.errors import DivergedError, StoppedError, UserError, some
 from metaqa.runs.folder import RESULTS
-from metaqa.studies.cell_runner import Workshop
+from metaqa.studies.cell_runner import CellRunner
 from metaqa.studies.cells import Cell
-from metaqa.studies.paths import Places
+from metaqa.studies.paths import StudyPaths
 from metaqa.studies.records import Result
 
 log = logging.getLogger(__name__)
 
 
-def run_cells(cells: Sequence[Cell], places: Places, device: str, redo: bool) -> None:
-    workshop, failed = Workshop(places, device), []
+def run_cells(cells: Sequence[Cell], paths: StudyPaths, device: str, redo: bool) -> None:
+    runner, failed = CellRunner(paths, device), []
     for number, cell in enumerate(cells, 1):
         try:
-            with places.lock(f"cell-{cell.name}"):
-                result = _usable_result(cell, places, redo)
+            with paths.lock(f"cell-{cell.name}"):
+                result = _usable_result(cell, paths, redo)
                 splits = cell.unscored(result)
                 state = "" if splits else ": finished earlier"
                 log.info("Cell %d of %d, %s%s.", number, len(cells), cell.name, state)
                 if splits:
-                    workshop.finish(cell, splits, result)
+                    runner.finish(cell, splits, result)
         except StoppedError as stop:
             raise StoppedError(f"stopped in {cell.name}; run the same command to go on") from stop
         except Exception as error:
@@ -37,10 +37,10 @@ def run_cells(cells: Sequence[Cell], places: Places, device: str, redo: bool) ->
         )
 
 
-def _usable_result(cell: Cell, places: Places, redo: bool) -> Result | None:
-    if not (result := places.result(cell)):
+def _usable_result(cell: Cell, paths: StudyPaths, redo: bool) -> Result | None:
+    if not (result := paths.result(cell)):
         return None
-    if changes := cell.changes_since(result, places.data):
+    if changes := cell.changes_since(result, paths.data):
         if not redo:
             raise UserError(
                 f"it has changed since it ran ({some(changes)}). "
@@ -49,5 +49,5 @@ def _usable_result(cell: Cell, places: Places, redo: bool) -> Result | None:
         log.warning("%s has changed (%s): replacing it.", cell.name, some(changes))
         return None
     runs = [stage.run for stage in result.stages.values()]
-    lost = runs and not (places.work / runs[-1] / RESULTS).is_file()
+    lost = runs and not (paths.work / runs[-1] / RESULTS).is_file()
     return None if redo and lost and cell.unscored(result) else result

@@ -21,6 +21,8 @@ from metaqa.studies.records import Answers, Scored
 
 
 class Scorer:
+    """Scores one model on a split under every decoder."""
+
     def __init__(self, model: str, overrides: dict[str, Any], hardware: Hardware) -> None:
         self.member, self.hardware = Pretrained.load(model), hardware
         self.member.model.to(hardware.device)

@@ -27,6 +27,8 @@ _NO_EFFECT_ON_WEIGHTS = {"log_every", "checkpoint_every", "micro_batch_size"}
 
 @dataclass(frozen=True)
 class Stage:
+    """One training run of a cell, with the settings and data hashes that identify it."""
+
     run: str  # the name of its folder under the work folder
     config: Config  # with the study's starting model, and no folder or device yet
     settings: dict[str, Any]

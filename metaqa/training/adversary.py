@@ -21,6 +21,11 @@ _WINDOWS_A_STEP = 16
 
 
 class Adversary:
+    """A classifier that names a window's domain from the encoder's output.
+
+    The encoder is rewarded for confusing it, and so for features that all domains share.
+    """
+
     def __init__(
         self,
         settings: AdversarySettings,

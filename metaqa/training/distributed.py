@@ -17,6 +17,8 @@ _PATIENCE = timedelta(hours=6)  # the other ranks wait while the first validates
 
 @dataclass(frozen=True)
 class World:
+    """This process's rank among those that train together, and what they exchange."""
+
     rank: int = 0
     size: int = 1
 
@@ -25,7 +27,7 @@ class World:
         return self.rank == 0
 
     def share(self, items: Sequence[T]) -> Sequence[T]:
-        """This rank's items, dealt out like cards."""
+        """Every `size`-th item, starting at this rank's number."""
         return items[self.rank :: self.size]
 
     def sum(self, tensors: Iterable[Tensor], scale: float = 1.0) -> None:

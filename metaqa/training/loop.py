@@ -13,7 +13,7 @@ from tqdm import tqdm
 from metaqa.errors import DivergedError, StoppedError, UserError
 from metaqa.settings import LoopSettings
 from metaqa.training.algorithms import Algorithm
-from metaqa.training.selection import Judge, Selector
+from metaqa.training.selection import Evaluator, Selector
 
 
 class Journal(Protocol):
@@ -31,11 +31,11 @@ class Loop:
         steps: int,
         settings: LoopSettings,
         journal: Journal,
-        judge: Judge | None = None,
+        evaluator: Evaluator | None = None,
     ) -> None:
         self.algorithm, self.steps, self.settings = algorithm, steps, settings
         self.journal, self.world, self.model = journal, algorithm.world, algorithm.model
-        self.selector = Selector(self.model, settings, judge)
+        self.selector = Selector(self.model, settings, evaluator)
         self.step = 0
 
     def run(self) -> None:
@@ -117,7 +117,7 @@ class Loop:
             self.journal.log({"step": self.step, **line})
 
     def _validate(self, may_win: bool = True) -> None:
-        if self.selector.judge and self.world.is_first:
+        if self.selector.evaluator and self.world.is_first:
             hardware = self.algorithm.objective.hardware
             random_state = hardware.random_state()
             scores = self.selector.consider(self.step, may_win and self.settings.keep == "best")

@@ -76,7 +76,7 @@ class Objective:
         optimiser.zero_grad()
 
     def train_adversary(self, model: SpanModel, data: TaskSource) -> None:
-        """The discriminator's turn. Call it after the backward pass, which needs its weights."""
+        """Update the discriminator. Call it after the backward pass, which uses its weights."""
         if not (adversary := self.adversary):
             return
         for features, domains in self._features:

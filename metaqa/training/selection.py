@@ -10,14 +10,16 @@ from metaqa.modeling.model import SpanModel
 from metaqa.settings import LoopSettings
 
 Weights = dict[str, Tensor]
-Judge = Callable[[SpanModel], dict[str, float]]  # scores, of which "f1" decides
+Evaluator = Callable[[SpanModel], dict[str, float]]  # scores, of which "f1" decides
 
 
 class Selector:
-    """Keeps the candidate with the best F1; the earliest on a tie; the last with no judge."""
+    """Keeps the weights with the best validation F1, the earliest on a tie; else the last."""
 
-    def __init__(self, model: SpanModel, settings: LoopSettings, judge: Judge | None) -> None:
-        self.model, self.blend, self.judge = model, settings.blend, judge
+    def __init__(
+        self, model: SpanModel, settings: LoopSettings, evaluator: Evaluator | None
+    ) -> None:
+        self.model, self.blend, self.evaluator = model, settings.blend, evaluator
         self.start = model.weights() if self.blend < 1 else None
         self.best: Weights | None = None
         self.best_step: int | None = None
@@ -36,12 +38,12 @@ class Selector:
 
     def consider(self, step: int, may_win: bool = True) -> dict[str, float]:
         """Score the model as it would be kept, and leave it as it was."""
-        assert self.judge
+        assert self.evaluator
         trained = self.model.weights()
         candidate = self.candidate(trained)
         self.model.load_state_dict(candidate)
         try:
-            scores = self.judge(self.model)
+            scores = self.evaluator(self.model)
         finally:
             self.model.load_state_dict(trained)
         if may_win and (self.best_f1 is None or scores["f1"] > self.best_f1):

@@ -18,7 +18,7 @@ from metaqa.evaluation.metrics import score
 from metaqa.runs import fit
 from metaqa.runs.folder import RunFolder
 from metaqa.studies import cell_runner
-from metaqa.studies.paths import Places
+from metaqa.studies.paths import StudyPaths
 from metaqa.studies.records import Result
 from runners import study
 from runners.cli import guarded
@@ -228,7 +228,7 @@ def test_a_stopped_study_resumes_to_the_same_answers(fresh, original, monkeypatc
 def test_a_shard_waits_for_a_stage_that_another_is_training(fresh, original, trained):
     stage = result(original, "plain-shots-0").stages["train"].run
     with ThreadPoolExecutor(1) as pool:
-        with Places(None, fresh / "out", fresh / "work").lock(stage):
+        with StudyPaths(None, fresh / "out", fresh / "work").lock(stage):
             shard = pool.submit(run, fresh, "--shard", "1", "--shards", "5")
             with pytest.raises(TimeoutError):
                 shard.result(timeout=0.7)

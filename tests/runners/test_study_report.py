@@ -11,7 +11,7 @@ from metaqa.studies.inputs import file_hashes
 from metaqa.studies.records import Answers, Manifest, Questions, Result, Row, Scored, Trained
 from metaqa.studies.report import figures
 from metaqa.studies.report import writing as report
-from metaqa.studies.report.results import read_findings
+from metaqa.studies.report.results import read_results
 
 SIZE = 40
 ODD = "<b>a|_1 & 5%"
@@ -85,7 +85,7 @@ def test_the_plot_of_differences_names_the_baselines_row_and_not_just_its_arm(fo
     manifest = Manifest.read(records.manifest_path(folder))
     manifest.rows[0].arm = "arm-of-many-rows"
     manifest.write(records.manifest_path(folder))
-    _, _, figure = next(figures.board_figures(read_findings(folder).boards[0]))
+    _, _, figure = next(figures.split_figures(read_results(folder).boards[0]))
     assert figure.axes[0].get_xlabel() == "F1 less that of base (95% interval)"
 
 
@@ -93,18 +93,18 @@ def test_the_plot_of_differences_names_each_baseline_when_there_are_several(fold
     manifest = Manifest.read(records.manifest_path(folder))
     manifest.rows[3].baseline = "same"
     manifest.write(records.manifest_path(folder))
-    _, _, figure = next(figures.board_figures(read_findings(folder).boards[0]))
+    _, _, figure = next(figures.split_figures(read_results(folder).boards[0]))
     names = [tick.get_text() for tick in figure.axes[0].get_yticklabels()]
     assert names[1:] == ["same vs base", "lone vs same"]
 
 
 @pytest.mark.parametrize("part", ["stages", "splits"])
 def test_a_cell_in_another_precision_is_named(folder, part):
-    before = read_findings(folder).notes
+    before = read_results(folder).notes
     result = Result.read(path := records.result_path(folder, "arm2-seed1"))
     next(iter(getattr(result, part).values())).precision = "bf16"
     result.write(path)
-    assert [note for note in read_findings(folder).notes if note not in before] == [
+    assert [note for note in read_results(folder).notes if note not in before] == [
         "Mixed precision: bf16 was used to train or score same (seed 1)."
     ]
 
@@ -116,7 +116,7 @@ def test_a_warm_start_and_its_training_are_one_curve(folder):
     warm = train.model_copy(update={"run": "warm", "log": [{"windows": 100, "span_loss": 3.0}]})
     saved.stages = {"warm_start": warm, "train": train}
     saved.write(path)
-    name, _, figure = next(figures.training_figures(read_findings(folder)))
+    name, _, figure = next(figures.training_figures(read_results(folder)))
     assert name == "train-loss"
     assert figure.axes[0].lines[0].get_xydata().tolist() == [[100, 3], [150, 2]]
 

@@ -16,6 +16,8 @@ _WITH_EXPONENT = re.compile(r"\s*\d(\.\d+)?[eE]\+?0?\d\s*")
 
 @dataclass(slots=True)
 class Record:
+    """One question as read from a file, before its answers are aligned."""
+
     place: str  # for messages, such as "line 7"
     id: str  # empty if the file gives none
     context: str

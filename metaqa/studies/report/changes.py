@@ -6,21 +6,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from metaqa.examples import Example
-from metaqa.studies.report.results import Board, Comparison, Entry
+from metaqa.studies.report.results import Comparison, RowScores, SplitScores
 
 _MOST_LISTED = 200
 
 
 @dataclass(frozen=True)
 class Changes:
+    """A list of the questions that an arm fixed, or of those that it broke."""
+
     summary: str
     rows: list[dict[str, str]]
 
 
-def changes(board: Board, found: Comparison, examples: Sequence[Example] | None) -> list[Changes]:
+def changes(
+    split: SplitScores, found: Comparison, examples: Sequence[Example] | None
+) -> list[Changes]:
     """Exact matches in most seeds of one side, and in under half of the other side's.
 
-    `examples` are the board's questions; without them only ids and domains are listed.
+    `examples` are the split's questions; without them only ids and domains are listed.
     """
     ours, theirs = (entry.percent("em").mean(0) for entry in (found.arm, found.baseline))
     lists = []
@@ -28,7 +32,7 @@ def changes(board: Board, found: Comparison, examples: Sequence[Example] | None)
         places = np.flatnonzero((right > 50) & (wrong < 50)).tolist()
         rows = []
         for place in places[:_MOST_LISTED]:
-            row = {"id": board.questions.ids[place], "domain": board.questions.domains[place]}
+            row = {"id": split.questions.ids[place], "domain": split.questions.domains[place]}
             if examples:
                 example = examples[place]
                 row |= {
@@ -44,7 +48,7 @@ def changes(board: Board, found: Comparison, examples: Sequence[Example] | None)
     return lists
 
 
-def _typical_answer(entry: Entry, place: int, example: Example) -> str:
+def _typical_answer(entry: RowScores, place: int, example: Example) -> str:
     """That of the seed with the median score."""
     ranked = sorted(entry.answers, key=lambda answers: (answers.em[place], answers.f1[place]))
     answers = ranked[len(ranked) // 2]

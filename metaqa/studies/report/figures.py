@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from metaqa.runs import plots
 from metaqa.studies.design import TRAINING_STAGES
 from metaqa.studies.records import Trained, label
-from metaqa.studies.report.results import Board, Entry, Findings
+from metaqa.studies.report.results import RowScores, SplitScores, StudyResults
 
 T = TypeVar("T")
 Named = tuple[str, str, Figure | None]  # file name, title, picture
@@ -20,24 +20,24 @@ _LINES_AT_ONCE = 10
 _DRAWN_TOGETHER = {"train": ("warm_start", "train"), "adapt": ("adapt",)}
 
 
-def board_figures(board: Board) -> Iterator[Named]:
-    yield f"{board.name}-differences", board.heading, _differences(board)
-    yield f"{board.name}-shots", board.heading, _shots(board)
-    words = {name: entry.words for name, entry in board.entries.items()}
+def split_figures(split: SplitScores) -> Iterator[Named]:
+    yield f"{split.name}-differences", split.heading, _differences(split)
+    yield f"{split.name}-shots", split.heading, _shots(split)
+    words = {name: entry.words for name, entry in split.entries.items()}
     for suffix, part in _parts(words):
-        figure = plots.answer_lengths(part, board.questions.gold_words)
-        yield f"{board.name}-answer-lengths{suffix}", board.heading, figure
+        figure = plots.answer_lengths(part, split.questions.gold_words)
+        yield f"{split.name}-answer-lengths{suffix}", split.heading, figure
 
 
-def training_figures(findings: Findings) -> Iterator[Named]:
+def training_figures(study: StudyResults) -> Iterator[Named]:
     """Curves over windows, since an episode is worth many steps. A shared run is drawn once."""
     for stage, together in _DRAWN_TOGETHER.items():
         varied = tuple(f"{s}." for s in TRAINING_STAGES[: TRAINING_STAGES.index(stage) + 1])
         logs: dict[str, list[plots.Log]] = defaultdict(list)
         drawn = set()
-        for row in findings.rows:
+        for row in study.rows:
             name = label(row.arm, {k: v for k, v in row.point.items() if k.startswith(varied)})
-            for result in findings.results[row.label]:
+            for result in study.results[row.label]:
                 chain = [result.stages[s] for s in together if s in result.stages]
                 if chain and chain[-1].run not in drawn:
                     drawn.add(chain[-1].run)
@@ -59,8 +59,8 @@ def _end_to_end(chain: Sequence[Trained]) -> plots.Log:
     return lines
 
 
-def _differences(board: Board) -> Figure | None:
-    found = [c for c in board.comparisons if np.isfinite(c.f1.low)]
+def _differences(split: SplitScores) -> Figure | None:
+    found = [c for c in split.comparisons if np.isfinite(c.f1.low)]
     if not found:
         return None
     figure, (axes,) = plots.new_figure(1)
@@ -83,9 +83,9 @@ def _differences(board: Board) -> Figure | None:
     return figure
 
 
-def _shots(board: Board) -> Figure | None:
-    lines: dict[str, dict[float, Entry]] = defaultdict(dict)
-    for entry in board.entries.values():
+def _shots(split: SplitScores) -> Figure | None:
+    lines: dict[str, dict[float, RowScores]] = defaultdict(dict)
+    for entry in split.entries.values():
         if _SHOTS in (point := dict(entry.row.point)):
             shots = point.pop(_SHOTS)
             lines[label(entry.row.arm, point)][math.inf if shots == "None" else shots] = entry

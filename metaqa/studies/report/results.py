@@ -17,7 +17,7 @@ from metaqa.studies.records import Answers, Manifest, Questions, Result, Row, Sc
 
 
 @dataclass(frozen=True)
-class Entry:
+class RowScores:
     """One row's answers to one split under one decoder, for each seed."""
 
     row: Row
@@ -39,21 +39,23 @@ class Entry:
 
 @dataclass(frozen=True)
 class Comparison:
-    arm: Entry
-    baseline: Entry
+    """A row's differences from its baseline, with their intervals."""
+
+    arm: RowScores
+    baseline: RowScores
     f1: Difference
     em: Difference
     macro_f1: Difference
 
 
 @dataclass(frozen=True)
-class Board:
+class SplitScores:
     """All rows that were scored on the same questions with the same decoder."""
 
     name: str  # for files: the split, its version if there are several, and the decoder
     questions: Questions
     decoder: str
-    entries: dict[str, Entry]
+    entries: dict[str, RowScores]
 
     @property
     def heading(self) -> str:
@@ -67,7 +69,7 @@ class Board:
             if entry.row.baseline in self.entries
         ]
 
-    def _compare(self, arm: Entry, baseline: Entry) -> Comparison:
+    def _compare(self, arm: RowScores, baseline: RowScores) -> Comparison:
         sizes = Counter(self.questions.domains)
         by_domain = [1 / sizes[domain] for domain in self.questions.domains]
         f1, em, macro_f1 = (
@@ -84,15 +86,17 @@ class Board:
 
 
 @dataclass(frozen=True)
-class Findings:
+class StudyResults:
+    """Everything that a report is made from: a study's finished cells, grouped by split."""
+
     title: str
     rows: list[Row]  # those with a finished cell
     results: dict[str, list[Result]]  # by label, in the order of their seeds
-    boards: list[Board]
+    splits: list[SplitScores]
     notes: list[str]
 
 
-def read_findings(folder: Path) -> Findings:
+def read_results(folder: Path) -> StudyResults:
     if not records.manifest_path(folder).is_file():
         raise UserError(f"{folder}: holds no study.json; pass the --out folder of `study run`")
     manifest = Manifest.read(records.manifest_path(folder))
@@ -104,29 +108,29 @@ def read_findings(folder: Path) -> Findings:
     if not results:
         raise UserError(f"{folder}: no cell has finished; go on with `study run`")
     rows = [row for row in manifest.rows if row.label in results]
-    boards = _boards(folder, rows, results)
+    splits = _splits(folder, rows, results)
     notes = _notes(folder, manifest, results)
-    if len(boards) > len({board.heading for board in boards}):
+    if len(splits) > len({split.heading for split in splits}):
         notes.append("A split's files differ between cells, so its rows are in separate tables.")
-    return Findings(manifest.title, rows, results, boards, notes)
+    return StudyResults(manifest.title, rows, results, splits, notes)
 
 
-def _boards(folder: Path, rows: list[Row], results: dict[str, list[Result]]) -> list[Board]:
-    boards: dict[tuple[str, str], Board] = {}
+def _splits(folder: Path, rows: list[Row], results: dict[str, list[Result]]) -> list[SplitScores]:
+    splits: dict[tuple[str, str], SplitScores] = {}
     for row in rows:
         for result in results[row.label]:
             for scored in result.splits.values():
                 for decoder, answers in scored.decoders.items():
-                    if (key := (scored.questions, decoder)) not in boards:
+                    if (key := (scored.questions, decoder)) not in splits:
                         questions = Questions.read(records.questions_path(folder, scored.questions))
                         name = f"{slug(questions.split)}-{decoder}"
-                        if any(board.name == name for board in boards.values()):
+                        if any(split.name == name for split in splits.values()):
                             name = f"{scored.questions}-{decoder}"
-                        boards[key] = Board(name, questions, decoder, {})
-                    entry = boards[key].entries.setdefault(row.label, Entry(row, [], []))
+                        splits[key] = SplitScores(name, questions, decoder, {})
+                    entry = splits[key].entries.setdefault(row.label, RowScores(row, [], []))
                     entry.results.append(result)
                     entry.answers.append(answers)
-    return list(boards.values())
+    return list(splits.values())
 
 
 def _notes(folder: Path, manifest: Manifest, results: dict[str, list[Result]]) -> list[str]:

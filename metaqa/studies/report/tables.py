@@ -9,11 +9,13 @@ import numpy as np
 from metaqa.evaluation.metrics import LONG_ANSWER_WORDS
 from metaqa.evaluation.statistics import Difference
 from metaqa.studies.records import Result
-from metaqa.studies.report.results import Board, Comparison, Findings
+from metaqa.studies.report.results import Comparison, SplitScores, StudyResults
 
 
 @dataclass(frozen=True)
 class Table:
+    """A table of the report, ready for any of its formats."""
+
     caption: str
     rows: list[dict[str, str]]  # column name -> text
 
@@ -22,10 +24,10 @@ class Table:
         return list(self.rows[0])
 
 
-def scores_table(board: Board) -> Table:
-    domains = np.array(board.questions.domains)
+def scores_table(split: SplitScores) -> Table:
+    domains = np.array(split.questions.domains)
     rows = []
-    for name, entry in board.entries.items():
+    for name, entry in split.entries.items():
         f1 = entry.percent("f1")
         by_domain = {str(d): f1[:, domains == d].mean(1) for d in np.unique(domains)}
         row = {
@@ -41,14 +43,14 @@ def scores_table(board: Board) -> Table:
             row["worst domain"] = f"{by_domain[worst].mean():.2f} ({worst})"
         rows.append(row | {f"over {LONG_ANSWER_WORDS} words": _long(entry.words)})
     return Table(
-        f"Mean ± standard deviation over seeds. {_conditions(board)} Of the gold answers, "
-        f"{_long(board.questions.gold_words)} are over {LONG_ANSWER_WORDS} words.",
+        f"Mean ± standard deviation over seeds. {_conditions(split)} Of the gold answers, "
+        f"{_long(split.questions.gold_words)} are over {LONG_ANSWER_WORDS} words.",
         rows,
     )
 
 
-def differences_table(board: Board) -> Table:
-    several_domains = len(set(board.questions.domains)) > 1
+def differences_table(split: SplitScores) -> Table:
+    several_domains = len(set(split.questions.domains)) > 1
     rows = [
         {
             "arm": found.arm.row.label,
@@ -59,18 +61,18 @@ def differences_table(board: Board) -> Table:
             "EM": _interval(found.em),
             **({"macro F1": _interval(found.macro_f1)} if several_domains else {}),
         }
-        for found in board.comparisons
+        for found in split.comparisons
     ]
     return Table(
         "Differences, with 95% paired bootstrap intervals over passages and seeds. "
-        + _conditions(board),
+        + _conditions(split),
         rows,
     )
 
 
-def training_table(findings: Findings) -> Table:
+def training_table(study: StudyResults) -> Table:
     rows = []
-    for name, results in findings.results.items():
+    for name, results in study.results.items():
         stages = [stage for result in results for stage in result.stages.values()]
         windows = [
             f"{fmean(r.stages[stage].windows for r in results if stage in r.stages):,.0f}"
@@ -96,11 +98,11 @@ def training_table(findings: Findings) -> Table:
     )
 
 
-def _conditions(board: Board) -> str:
-    results: list[Result] = [r for entry in board.entries.values() for r in entry.results]
-    questions = board.questions
+def _conditions(split: SplitScores) -> str:
+    results: list[Result] = [r for entry in split.entries.values() for r in entry.results]
+    questions = split.questions
     return (
-        f"Decoder: {board.decoder}. Starting model: {_listed(r.model for r in results)}. "
+        f"Decoder: {split.decoder}. Starting model: {_listed(r.model for r in results)}. "
         f"Data: {questions.split}, {len(questions.ids):,} questions on "
         f"{len(set(questions.passages)):,} passages. "
         f"Seeds: {_listed(sorted(r.seed for r in results))}."

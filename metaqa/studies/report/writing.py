@@ -15,8 +15,8 @@ from metaqa.runs import plots
 from metaqa.studies.inputs import file_hashes
 from metaqa.studies.records import Questions
 from metaqa.studies.report.changes import Changes, changes
-from metaqa.studies.report.figures import Named, board_figures, training_figures
-from metaqa.studies.report.results import read_findings
+from metaqa.studies.report.figures import Named, split_figures, training_figures
+from metaqa.studies.report.results import read_results
 from metaqa.studies.report.tables import Table, differences_table, scores_table, training_table
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,8 @@ _LATEX = {
 
 @dataclass(frozen=True)
 class Section:
+    """A heading of the report, with its tables and plots."""
+
     heading: str
     tables: list[Table]
     pictures: list[Path]
@@ -43,22 +45,22 @@ class Section:
 
 def write_report(folder: Path, out: Path, data: Path | None = None) -> str:
     """Write the report of the results in `folder` into `out`, and give its Markdown."""
-    findings = read_findings(folder)
+    study = read_results(folder)
     sections = []
-    for board in findings.boards:
-        tables = [table for table in (scores_table(board), differences_table(board)) if table.rows]
-        examples = _examples(board.questions, data) if data else None
-        lists = [part for found in board.comparisons for part in changes(board, found, examples)]
-        sections.append(Section(board.heading, tables, _draw(board_figures(board), out), lists))
-    pictures = _draw(training_figures(findings), out)
-    sections.append(Section("Training", [training_table(findings)], pictures))
+    for split in study.splits:
+        tables = [table for table in (scores_table(split), differences_table(split)) if table.rows]
+        examples = _examples(split.questions, data) if data else None
+        lists = [part for found in split.comparisons for part in changes(split, found, examples)]
+        sections.append(Section(split.heading, tables, _draw(split_figures(split), out), lists))
+    pictures = _draw(training_figures(study), out)
+    sections.append(Section("Training", [training_table(study)], pictures))
 
     # Texts of the data go in a page of another name, which is easy to keep out of a repository.
     page = "report-with-texts.html" if data else "report.html"
     out.mkdir(parents=True, exist_ok=True)
     for kind, name in {"md": "report.md", "tex": "report.tex", "html": page}.items():
         template = _templates(autoescape=kind == "html").get_template(f"report.{kind}.jinja")
-        text = template.render(title=findings.title, notes=findings.notes, sections=sections)
+        text = template.render(title=study.title, notes=study.notes, sections=sections)
         (out / name).write_text(text, "utf-8")
         log.info("wrote %s", out / name)
     return (out / "report.md").read_text("utf-8")

@@ -62,6 +62,8 @@ class Algorithm(ABC):
 
 @dataclass
 class MetaAlgorithm(Algorithm):
+    """Base of meta-learners: leave a meta-gradient in each `.grad`, and call `outer_step`."""
+
     meta: MetaSettings
 
     def __post_init__(self) -> None:

@@ -80,4 +80,6 @@ class Maml(MetaAlgorithm):
 
 
 class FirstOrderMaml(Maml):
+    """MAML without second derivatives: the query gradient is applied to θ as it is."""
+
     second_order = False

@@ -8,6 +8,8 @@ from metaqa.training.algorithms.optimisers import ordinary_optimiser, set_lr
 
 @dataclass
 class MultiTask(Algorithm):
+    """One optimiser step on each batch of windows from all tasks."""
+
     def __post_init__(self) -> None:
         self.weights = list(self.model.trainable().values())
         self.optimiser = ordinary_optimiser(self.weights, self.settings)
