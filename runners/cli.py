@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 
 from metaqa import __version__
-from metaqa.errors import DivergedError, StoppedError, UserError
+from metaqa.errors import _AS_FLAGS, DivergedError, StoppedError, UserError
 
 COMMANDS = {
     "meta": "meta-train a reader",
@@ -31,6 +31,7 @@ def guarded(command: Callable[[Sequence[str]], None], argv: Sequence[str] | None
     for logger in loggers:
         logger.addHandler(handler)
         logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+    as_flags = _AS_FLAGS.set(True)
     try:
         command(sys.argv[1:] if argv is None else argv)
     except (UserError, OSError) as error:
@@ -40,6 +41,7 @@ def guarded(command: Callable[[Sequence[str]], None], argv: Sequence[str] | None
     except (StoppedError, KeyboardInterrupt) as stop:
         return _fail(str(stop) or "interrupted", 130)
     finally:
+        _AS_FLAGS.reset(as_flags)
         for logger in loggers:
             logger.removeHandler(handler)
     return 0

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from metaqa.errors import UserError
+from metaqa.errors import UserError, option
 
 SAMPLE = Path(__file__).parents[2] / "tasks" / "sample"  # by path: `tasks` may be a user's
 SPLITS = ("indomain_train", "indomain_val", "oodomain_train", "oodomain_val", "oodomain_test")
@@ -18,7 +18,8 @@ def find_data(data: str | None) -> Path:
     if not any((folder / split).is_dir() for split in SPLITS):
         raise UserError(
             f"{named}: not a folder with any of {', '.join(SPLITS)}. Pass such a folder as "
-            "--data; `metaqa data download` makes one, and `metaqa finetune --train` takes a file"
+            f"{option('data')}; `metaqa data download` makes one, and finetune's "
+            f"{option('train')} takes a file"
         )
     return folder
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from metaqa.data import formats
 from metaqa.data.alignment import Repair, align
 from metaqa.data.formats.records import Record
-from metaqa.errors import UserError, some
+from metaqa.errors import UserError, option, some
 from metaqa.examples import Answer, Example
 from metaqa.settings import ReadSettings
 
@@ -87,7 +87,9 @@ def load_files(paths: Sequence[Path], settings: ReadSettings, *, labelled: bool)
     _rename_clashes(loaded)
     for file in loaded if settings.strict else ():
         if said := _sentences(file):
-            raise UserError(f"{file.path}: {'; '.join(said)}. Mend them, or leave out --strict")
+            raise UserError(
+                f"{file.path}: {'; '.join(said)}. Mend them, or leave out {option('strict')}"
+            )
     return loaded
 
 
@@ -110,7 +112,8 @@ def _load_file(path: Path, settings: ReadSettings, labelled: bool) -> Loaded:
         if labelled:
             raise UserError(
                 f"{path}: holds no answers, and this command needs them; "
-                "add an `answer` column or key, or give its name with --columns answer=NAME"
+                "add an `answer` column or key, or give its name with "
+                + option("columns", ["answer=NAME"])
             )
         records = [replace(record, answers=None) for record in records]
     passages: dict[str, str] = {}

@@ -7,7 +7,7 @@ import numpy as np
 
 from metaqa.data.task import Task
 from metaqa.data.windows import Window
-from metaqa.errors import UserError
+from metaqa.errors import UserError, option
 from metaqa.evaluation.calibration import fit_length_threshold
 from metaqa.settings import SamplingSettings
 
@@ -32,13 +32,15 @@ def probabilities(tasks: Sequence[Task], settings: SamplingSettings) -> np.ndarr
     names = [task.name for task in tasks]
     if unknown := sorted(set(settings.task_weights) - set(names)):
         raise UserError(
-            f"--task-weights names {', '.join(unknown)}; the tasks are {', '.join(names)}"
+            f"{option('task_weights')} names {', '.join(unknown)}; the tasks are {', '.join(names)}"
         )
     sizes = [t.questions if settings.size_by == "questions" else len(t.windows) for t in tasks]
     weights = [settings.task_weights.get(t.name, 1) * (t.share is None) for t in tasks]
     masses = np.array(weights) * (np.array(sizes) / max(sizes)) ** settings.sampling_exponent
     if not masses.any():
-        raise UserError("--task-weights leaves no task to draw; give one a weight above 0")
+        raise UserError(
+            f"{option('task_weights')} leaves no task to draw; give one a weight above 0"
+        )
     fixed = np.array([task.share or 0.0 for task in tasks])
     return np.asarray(fixed + (1 - fixed.sum()) * masses / masses.sum())
 
@@ -93,7 +95,7 @@ class Sampler:
         if len(passages) < 2:
             raise UserError(
                 f"{self.tasks[task].name}: support and query sets need two passages and it has "
-                "one; add passages or use --algorithm reptile"
+                f"one; add passages or use {option('algorithm', 'reptile')}"
             )
         supports = np.isin(owners, passages[: len(passages) // 2])
         return (

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from metaqa.data.windows import Windows, warn_of_cut_questions
-from metaqa.errors import UserError, some
+from metaqa.errors import UserError, option, some
 from metaqa.examples import Example
 
 log = logging.getLogger(__name__)
@@ -45,9 +45,10 @@ class Task:
         if lost := [example.id for example in compress(originals, ~usable)]:
             log.warning(
                 "%s: %d questions are left out of training, as no window holds the whole answer "
-                "(raise --overlap-tokens): %s",
+                "(raise %s): %s",
                 name,
                 len(lost),
+                option("overlap_tokens"),
                 some(lost),
             )
         kept = windows.select(usable[windows.rows["example"]])

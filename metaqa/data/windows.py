@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from tokenizers import Tokenizer
 
-from metaqa.errors import UserError, some
+from metaqa.errors import UserError, option, some
 from metaqa.examples import Example
 from metaqa.settings import WindowSettings
 
@@ -136,7 +136,7 @@ class Windower:
         if not special[0] or next(placeholders, None) is not None:
             raise UserError(
                 "this tokenizer does not start a pair with a special token and separate its "
-                "halves; pass a BERT-like or RoBERTa-like encoder as --model"
+                f"halves; pass a BERT-like or RoBERTa-like encoder as {option('model')}"
             )
         return np.array(pieces, np.int32)
 
@@ -158,7 +158,8 @@ class Windower:
 def warn_of_cut_questions(examples: Sequence[Example], windows: Windows) -> None:
     cut = [example.id for example in compress(examples, windows.question_was_cut)]
     if cut:
-        log.warning("%d over-long questions were cut (--question-tokens): %s", len(cut), some(cut))
+        limit = option("question_tokens")
+        log.warning("%d over-long questions were cut (%s): %s", len(cut), limit, some(cut))
 
 
 def _answer_span(example: Example, offsets: np.ndarray) -> tuple[int, int]:

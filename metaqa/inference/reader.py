@@ -10,7 +10,7 @@ from typing import Any, get_args
 import numpy as np
 
 from metaqa.data.windows import Window, Windows, warn_of_cut_questions
-from metaqa.errors import UserError
+from metaqa.errors import UserError, option
 from metaqa.examples import Example, Prediction
 from metaqa.inference.decoding import Candidates, average, choose, decode
 from metaqa.modeling.batching import packs
@@ -66,7 +66,9 @@ class Reader:
         """
         hardware = Hardware.choose("cpu" if int8 and device == "auto" else device, precision)
         if int8 and (hardware.device.type, hardware.precision) != ("cpu", "fp32"):
-            raise UserError("int8 runs on the CPU in place of a --precision; drop one of them")
+            raise UserError(
+                f"int8 runs on the CPU in place of a {option('precision')}; drop one of them"
+            )
         members = [
             Pretrained.load(m) for m in ([model] if isinstance(model, str | Path) else model)
         ]

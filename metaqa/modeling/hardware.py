@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
-from metaqa.errors import UserError
+from metaqa.errors import UserError, option
 from metaqa.settings import Precision
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -24,9 +24,9 @@ class Hardware:
             device = "cuda" if torch.cuda.is_available() else "cpu"
         kind, _, index = device.partition(":")
         if kind not in ("cpu", "cuda") or (index and not index.isdigit()):
-            raise UserError(f"--device {device}: pass auto, cpu, cuda or cuda:N")
+            raise UserError(f"{option('device', device)}: pass auto, cpu, cuda or cuda:N")
         if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
-            raise UserError(f"--device {device}: there is no such CUDA device; try --device cpu")
+            raise UserError(f"{option('device', device)}: there is no such CUDA device; try cpu")
         chosen = torch.device(device)
         return cls(chosen, _fastest_precision(chosen) if precision == "auto" else precision)
 

@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
 from metaqa.data.windows import Windower
-from metaqa.errors import UserError
+from metaqa.errors import UserError, option
 from metaqa.files import atomic, check_version, write_json
 from metaqa.modeling.model import SpanModel
 from metaqa.settings import ReaderSettings
@@ -48,7 +48,7 @@ class Pretrained:
         if (asked := self.settings.windows.window_tokens) > self.model.max_tokens:
             raise UserError(
                 f"this model takes {self.model.max_tokens} tokens, not {asked}; "
-                "lower --window-tokens"
+                f"lower {option('window_tokens')}"
             )
         return Windower(self.tokenizer.backend_tokenizer, self.settings.windows)
 
@@ -70,7 +70,7 @@ def locate(name: str | Path) -> str:
     if runs := sorted(str(model.parent) for model in path.glob("*/model")):
         raise UserError(f"{name}: holds several runs; pass one of {', '.join(runs)}")
     if path.exists():
-        raise UserError(f"{name}: holds no model. If it is an unfinished run, --resume it first")
+        raise UserError(f"{name}: holds no model. If it is an unfinished run, resume it first")
     if path.is_absolute() or len(path.parts) > 2 or (len(path.parts) == 2 and path.parent.is_dir()):
         raise UserError(f"{name}: no such folder; pass a hub name, a model folder or a run folder")
     return str(name)

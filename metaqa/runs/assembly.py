@@ -11,7 +11,7 @@ from metaqa.data.cache import training_windows
 from metaqa.data.sampling import Sampler
 from metaqa.data.task import Task
 from metaqa.data.windows import Windower
-from metaqa.errors import UserError
+from metaqa.errors import UserError, option
 from metaqa.evaluation.calibration import fit_length_prior, fit_max_answer_tokens
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import SpanModel
@@ -30,7 +30,7 @@ def build_sampler(config: Config, corpus: Corpus, windower: Windower) -> Sampler
     chosen, seed = set(config.questions.augment_tasks), config.run.seed
     names = [training.name for training in corpus.training]
     if unknown := sorted(chosen - {"all", "indomain", "oodomain", *names}):
-        raise UserError(f"--augment-tasks {' '.join(unknown)}: the tasks are {', '.join(names)}")
+        raise UserError(f"{option('augment_tasks', unknown)}: the tasks are {', '.join(names)}")
     tasks = []
     for training in corpus.training:
         kinds = {"all", "indomain" if training.in_domain else "oodomain", training.name}

@@ -9,7 +9,7 @@ from metaqa.data.cache import fingerprint
 from metaqa.data.layout import SAMPLE, SPLITS, find_split
 from metaqa.data.loading import load
 from metaqa.data.splits import draw_shots, split_by_passage
-from metaqa.errors import UserError
+from metaqa.errors import UserError, option
 from metaqa.examples import Example
 from metaqa.settings.commands import Config, FinetuneConfig, MetaConfig, MultitaskConfig
 
@@ -72,20 +72,24 @@ def read_corpus(config: Config) -> Corpus:
         _add_splits(corpus, config)
     if shots := config.scoring.adapt_shots:
         if corpus.val is None:
-            raise UserError("--adapt-shots changes validation, and there is none; pass --val")
+            raise UserError(
+                f"{option('adapt_shots')} changes validation, and there is none; "
+                f"pass {option('val')}"
+            )
         wanted = by_domain(corpus.scored[corpus.val])
         pool = _read(corpus, config, config.scoring.adapt_on, learns=True)
         pool = [e for e in pool if e.trainable and e.domain in wanted]
         if missing := sorted(set(wanted) - set(by_domain(pool))):
             raise UserError(
-                f"--adapt-on {config.scoring.adapt_on} has no questions of {', '.join(missing)}; "
-                "name the training questions of the validation domains"
+                f"{option('adapt_on', config.scoring.adapt_on)} has no questions of "
+                f"{', '.join(missing)}; name the training questions of the validation domains"
             )
         corpus.support = draw_shots(pool, shots, config.run.seed)
     if corpus.built_in_sample:
         log.warning(
             "Using the built-in sample, which is tiny and model-written. "
-            "For real data, pass --data or run `metaqa data download`."
+            "For real data, pass %s or run `metaqa data download`.",
+            option("data"),
         )
     return corpus
 
@@ -97,7 +101,7 @@ def _add_splits(corpus: Corpus, config: MetaConfig | MultitaskConfig) -> None:
     splits = config.splits
     if not (found := present(splits.train_splits)):
         raise UserError(
-            f"--train-splits {' '.join(splits.train_splits)}: the data folder has none of them"
+            f"{option('train_splits', splits.train_splits)}: the data folder has none of them"
         )
     for name in splits.train_splits:
         if name in found:
@@ -122,7 +126,7 @@ def _add_targets(corpus: Corpus, config: FinetuneConfig) -> None:
     val = _read(corpus, config, target.val, learns=True) if target.val else []
     if target.domains:
         if unknown := sorted(set(target.domains) - set(names := by_domain(train))):
-            raise UserError(f"--domains {' '.join(unknown)}: {target.train} has {', '.join(names)}")
+            raise UserError(f"{option('domains', unknown)}: {target.train} has {', '.join(names)}")
         train, val = ([e for e in part if e.domain in target.domains] for part in (train, val))
     if target.holdout:
         train, val = split_by_passage(train, target.holdout, seed)

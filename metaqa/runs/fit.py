@@ -10,7 +10,7 @@ import torch
 from metaqa.data import wordnet
 from metaqa.data.sampling import Sampler
 from metaqa.data.windows import Windower
-from metaqa.errors import DivergedError
+from metaqa.errors import DivergedError, option
 from metaqa.evaluation.metrics import score
 from metaqa.files import write_json
 from metaqa.modeling.hardware import Hardware
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 def train(config: Config) -> dict[str, Any]:
     """Run, or resume, and give what results.json holds. Ranks but the first give {}."""
     hardware = Hardware.choose(config.run.device, config.run.precision)
-    with joined(hardware.device) as world, out_of_memory_names("--micro-batch-size"):
+    with joined(hardware.device) as world, out_of_memory_names(option("micro_batch_size")):
         # Ranks that pick a free folder name at different moments could pick different ones.
         out = world.gather(config.run.out)[0]
         folder = RunFolder(replace(config, run=replace(config.run, out=out)))

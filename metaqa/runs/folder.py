@@ -14,10 +14,10 @@ from filelock import FileLock, Timeout
 from torch.utils.tensorboard import SummaryWriter
 
 from metaqa import __version__
-from metaqa.errors import UserError, some
+from metaqa.errors import UserError, option, some
 from metaqa.files import atomic, check_version, write_json
 from metaqa.settings.commands import Config
-from metaqa.settings.layers import SAVED_CONFIG, flag, flatten, resolve, to_toml
+from metaqa.settings.layers import SAVED_CONFIG, flatten, resolve, to_toml
 from metaqa.training import checkpoint
 
 FORMAT_VERSION = 1
@@ -56,7 +56,9 @@ class RunFolder:
             try:
                 stack.enter_context(FileLock(lock, blocking=False))
             except Timeout:
-                raise UserError(f"{self.path}: another run is using it; change --out") from None
+                raise UserError(
+                    f"{self.path}: another run is using it; change {option('out')}"
+                ) from None
             stack.callback(self._close, lock)
             self._check_claim()
             yield
@@ -113,7 +115,7 @@ class RunFolder:
         if run.resume and saved.is_file():
             then = flatten(resolve(self.config.command, {}, str(saved)))
             changes = [
-                f"{flag(key)} was {then[key]}, now {value}"
+                f"{option(key)} was {then[key]}, now {value}"
                 for key, value in flatten(self.config).items()
                 if key not in _FREE_TO_CHANGE and then[key] != value
             ]
@@ -125,7 +127,8 @@ class RunFolder:
         elif not run.overwrite and (held := [n for n in _CONTENTS if (self.path / n).exists()]):
             raise UserError(
                 f"{self.path}: already holds {held[0]}; "
-                f"pass {'--resume, ' * saved.is_file()}--overwrite or another --out"
+                f"pass {(option('resume', True) + ', ') * saved.is_file()}"
+                f"{option('overwrite', True)} or another {option('out')}"
             )
 
     def _draw(self, line: dict[str, Any]) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 from pydantic.dataclasses import dataclass
 
+from metaqa.errors import option
 from metaqa.settings.data import AugmentSettings, ReadSettings, SamplingSettings
 from metaqa.settings.method import (
     STRICT,
@@ -45,10 +46,12 @@ class RunSettings:
     """Go on with the run in --out, under its own settings."""
     overwrite: bool = False
     """Replace the run in --out."""
+    compile: bool = False
+    """Train through torch.compile. It takes minutes to start, so it pays in long runs on a GPU."""
 
     def __post_init__(self) -> None:
         if self.resume and self.overwrite:
-            raise ValueError("pass --resume or --overwrite, not both")
+            raise ValueError(f"pass {option('resume')} or {option('overwrite')}, not both")
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -98,7 +101,7 @@ class TargetSettings:
 
     def __post_init__(self) -> None:
         if self.val and self.holdout:
-            raise ValueError("pass --val or --holdout, not both")
+            raise ValueError(f"pass {option('val')} or {option('holdout')}, not both")
 
 
 @dataclass(frozen=True, config=STRICT)

@@ -10,7 +10,7 @@ from typing import Any
 import tomli_w
 from pydantic import ValidationError
 
-from metaqa.errors import UserError
+from metaqa.errors import UserError, option
 from metaqa.settings.commands import CONFIGS, Config
 
 SAVED_CONFIG = "config.toml"
@@ -52,11 +52,14 @@ def read_preset(name: str, command: str) -> dict[str, Any]:
     """A preset's top-level keys, and those of its table for this command."""
     path = _PRESETS / f"{name}.toml" if name in preset_names() else Path(name)
     if not path.is_file():
-        raise UserError(f"--preset {name}: pass a TOML file or one of {', '.join(preset_names())}")
+        raise UserError(
+            f"{option('preset', name)}: pass a TOML file or one of {', '.join(preset_names())}"
+        )
     preset = _read(path)
     tables = {other: preset.pop(other) for other in CONFIGS if isinstance(preset.get(other), dict)}
     if tables and command not in tables:
-        raise UserError(f"--preset {name} is for `metaqa {'` or `metaqa '.join(tables)}`")
+        commands = " or ".join(f"`metaqa {other}`" for other in tables)
+        raise UserError(f"{option('preset', name)} is for {commands}")
     preset |= tables.get(command, {})
     _check_keys(preset, command, name)
     return preset
@@ -77,13 +80,13 @@ def flag(key: str) -> str:
 
 
 def explained(error: ValidationError) -> UserError:
-    """pydantic's first complaint, in terms of flags."""
+    """pydantic's first complaint, in one line that names the setting."""
     first = error.errors()[0]
     keys = [str(part) for part in first["loc"] if any(part in _groups(c) for c in CONFIGS)]
     keys = keys or [str(part) for part in first["loc"][:1]]  # a flag of another command
     if first["type"] == "value_error" or not keys:
         return UserError(first["msg"].removeprefix("Value error, "))
-    return UserError(f"{flag(keys[-1])} {first['input']}: {first['msg'].lower()}")
+    return UserError(f"{option(keys[-1], first['input'])}: {first['msg'].lower()}")
 
 
 def _groups(command: str) -> dict[str, str]:
@@ -97,7 +100,7 @@ def _check_keys(settings: Mapping[str, Any], command: str, source: str) -> None:
     for key in settings:
         if key not in known:
             close = difflib.get_close_matches(key, known, 1)
-            cure = f"did you mean {close[0]}?" if close else f"see `metaqa {command} --help`"
+            cure = f"did you mean {close[0]}?" if close else f"see `metaqa {command} --help-all`"
             raise UserError(f"{source}: {command} has no setting {key}; {cure}")
 
 

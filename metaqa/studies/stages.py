@@ -1,6 +1,6 @@
 """A training run inside a study, named by everything that decides its weights."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,21 @@ _SET_BY_THE_STUDY = {
     "per_domain": "give each domain an arm, with `domains`",
 }
 _NO_EFFECT_ON_WEIGHTS = {"log_every", "checkpoint_every", "micro_batch_size"}
+# These always count toward a stage's name. Any other setting counts only where it differs from
+# its field's default, so that a new one renames no finished run. Never add to this list.
+_FORMAT_1_SETTINGS = """
+    adapt_lr adapt_on adapt_shots adapt_steps adapted_layers adversary adversary_in_domain_only
+    adversary_weight algorithm augment augment_tasks backwards batch_size beta1 blend
+    brevity_penalty columns copies decoder deletion_p discriminator_lr discriminator_memory
+    discriminator_refresh discriminator_steps discriminator_width domains empty_windows encoding
+    episodes epochs freeze_encoder holdout inner_steps keep keep_inner_state length_penalty
+    length_prior_weight length_threshold lr max_answer_tokens max_questions optimiser outer_lr
+    outer_momentum outer_optimiser outer_schedule overlap_tokens precision question_tokens replay
+    replay_share report_splits sampling_exponent schedule seed shots size_by source span_weight
+    start_competes steps strict support_size synonym_max synonym_min synonym_p task_weights
+    tasks_per_episode train train_splits val val_questions validate_every warmup weight_decay
+    window_tokens
+"""
 
 
 @dataclass(frozen=True)
@@ -54,9 +69,10 @@ class Stage:
         return replace(self.config, run=run)
 
     def changes_since(self, trained: Trained) -> list[str]:
-        # A setting that did not exist when the stage ran had, in effect, its default.
-        then = _settings(resolve(self.config.command, {})) | trained.settings
-        return changed_settings(then, self.settings) + changed_files(trained.data, self.data)
+        # A setting that a stage does not record had its field's default.
+        defaults = {key: portable(value) for key, value in _field_defaults(self.config).items()}
+        then, now = defaults | trained.settings, defaults | self.settings
+        return changed_settings(then, now) + changed_files(trained.data, self.data)
 
 
 def changed_settings(then: Settings, now: Settings) -> list[str]:
@@ -69,8 +85,17 @@ def changed_files(then: dict[str, str], now: dict[str, str]) -> list[str]:
 
 def _settings(config: Config) -> dict[str, Any]:
     left_out = _NO_EFFECT_ON_WEIGHTS | _SET_BY_THE_STUDY.keys() - {"seed"}
-    flat = {key: portable(value) for key, value in flatten(config).items() if key not in left_out}
-    return {"command": config.command, **flat}
+    always, defaults = _FORMAT_1_SETTINGS.split(), _field_defaults(config)
+    return {"command": config.command} | {
+        key: portable(value)
+        for key, value in flatten(config).items()
+        if key not in left_out and (key in always or value != defaults[key])
+    }
+
+
+def _field_defaults(config: Config) -> dict[str, Any]:
+    groups = (type(getattr(config, group.name)) for group in fields(config))
+    return {key: value for group in groups for key, value in asdict(group()).items()}
 
 
 def _splits_read(config: Config) -> list[str]:

@@ -8,7 +8,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from metaqa.errors import UserError
+from metaqa.errors import UserError, option
 from metaqa.files import atomic, check_version
 
 FORMAT_VERSION = 1
@@ -35,7 +35,7 @@ def save(state: dict[str, Any], path: Path) -> None:
     except (OSError, SafetensorError) as error:
         raise UserError(
             f"{path}: could not be saved ({error}). Any earlier checkpoint is whole; "
-            "make room and pass --resume"
+            f"make room and pass {option('resume', True)}"
         ) from error
     finally:
         tensors.clear()  # `encode` refers to itself, so the copies would wait for a rare full GC

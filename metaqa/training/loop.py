@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from tqdm import tqdm
 
-from metaqa.errors import DivergedError, StoppedError, UserError
+from metaqa.errors import DivergedError, StoppedError, UserError, option
 from metaqa.settings import LoopSettings
 from metaqa.training.algorithms import Algorithm
 from metaqa.training.selection import Evaluator, Selector
@@ -69,7 +69,7 @@ class Loop:
                         raise DivergedError(
                             f"the loss was not finite by step {self.step}. The weights of step "
                             f"{self.selector.best_step} are kept; "
-                            "lower --lr or use --precision fp32"
+                            f"lower {option('lr')} or use {option('precision', 'fp32')}"
                         )
                     good, unproven = unproven, (self.step, self.model.weights())
                     bar.set_postfix(loss=f"{line['loss']:.3f}", refresh=False)
@@ -83,7 +83,9 @@ class Loop:
                 if (save or stopping) and self._finite():
                     self._save()
                 if stopping and self.step < self.steps:
-                    raise StoppedError(f"stopped after step {self.step}; go on with --resume")
+                    raise StoppedError(
+                        f"stopped after step {self.step}; go on with {option('resume', True)}"
+                    )
         self.selector.settle(*unproven)
 
     def trained_on(self) -> dict[str, int]:

@@ -8,7 +8,7 @@ from typing import Any
 from metaqa.data.formats import delimited, json_values, objects, parquet, text, xlsx
 from metaqa.data.formats.columns import Columns
 from metaqa.data.formats.records import Record
-from metaqa.errors import UserError, some
+from metaqa.errors import UserError, option, some
 from metaqa.settings import ReadSettings
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,9 @@ def read(path: Path, settings: ReadSettings) -> list[Record]:
     except UserError as error:
         raise UserError(f"{path}: {error}") from error
     if unread := columns.passed_over():
-        log.warning("%s: columns or keys not read: %s (see --columns)", path, some(unread))
+        log.warning(
+            "%s: columns or keys not read: %s (see %s)", path, some(unread), option("columns")
+        )
     return records
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
-from metaqa.errors import UserError, some
+from metaqa.errors import UserError, option, some
 
 # Each field's spellings, the preferred one first.
 NAMES = {
@@ -47,7 +47,8 @@ class Columns:
             field = next((f for f, names in NAMES.items() if simplify(ours) in names), None)
             if field is None or not theirs.strip():
                 raise UserError(
-                    f"--columns {rename}: write OURS=YOURS, with OURS one of {', '.join(NAMES)}"
+                    f"{option('columns', [rename])}: write OURS=YOURS, "
+                    f"with OURS one of {', '.join(NAMES)}"
                 )
             self.renames[field] = theirs
         taken = {simplify(theirs) for theirs in self.renames.values()}
@@ -88,7 +89,7 @@ class Columns:
         found = some([repr(name[:30]) for name in names if name.strip()], 10) or "nothing"
         return UserError(
             f"no `{wanted}` column or key among {found}; "
-            f"add it, or give its name with --columns {field}=NAME"
+            f"add it, or give its name with {option('columns', [f'{field}=NAME'])}"
         )
 
     def check_renames(self) -> None:

@@ -4,7 +4,7 @@ import gzip
 import zlib
 from pathlib import Path
 
-from metaqa.errors import UserError
+from metaqa.errors import UserError, option
 
 MAX_UNPACKED_BYTES = 2 * 2**30
 MAX_LINE_CHARS = 500_000_000  # a whole SQuAD file is one line
@@ -32,14 +32,17 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(data: bytes, encoding: str) -> str:
-    cure = "name its encoding, as in --encoding cp1252 or --encoding utf-16, or save it as UTF-8"
+    cure = (
+        f"name its encoding, as in {option('encoding', 'cp1252')} or "
+        f"{option('encoding', 'utf-16')}, or save it as UTF-8"
+    )
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UserError(f"line {line}: not {encoding} text; {cure}") from error
     except (LookupError, UnicodeError) as error:
-        raise UserError(f"cannot use --encoding {encoding} ({error}); {cure}") from error
+        raise UserError(f"cannot use {option('encoding', encoding)} ({error}); {cure}") from error
     if "\0" in text[:100]:
         raise UserError(f"holds NUL characters, so is not {encoding} text; {cure}")
     start = 0

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.func import functional_call
 
 from metaqa.data.windows import Window
-from metaqa.errors import UserError
+from metaqa.errors import UserError, option
 from metaqa.modeling.batching import collate
 from metaqa.training.algorithms.base import MetaAlgorithm
 from metaqa.training.objective import Forward
@@ -28,9 +28,13 @@ class Maml(MetaAlgorithm):
         super().__post_init__()
         name = self.meta.algorithm
         if self.settings.optimiser != "sgd":
-            raise UserError(f"{name} takes its inner steps by SGD; pass --optimiser sgd")
+            raise UserError(
+                f"{name} takes its inner steps by SGD; pass {option('optimiser', 'sgd')}"
+            )
         if self.objective.scaler.is_enabled():
-            raise UserError(f"{name} cannot scale fp16 gradients; pass --precision fp32 or bf16")
+            raise UserError(
+                f"{name} cannot scale fp16 gradients; pass {option('precision', 'fp32')} or bf16"
+            )
         self.adapted = self.model.top_parameters(self.meta.adapted_layers)
 
     def update(self, step: int, steps: int) -> None:
