@@ -3,12 +3,13 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from metaqa.errors import UserError
+from metaqa.errors import UserError, option
 
 
 @contextmanager
@@ -39,3 +40,18 @@ def write_json(path: Path, value: Any) -> None:
 def check_version(found: int, newest: int, path: Path) -> None:
     if found > newest:
         raise UserError(f"{path}: format version {found} is newer than {newest}; upgrade metaqa")
+
+
+def _refuse_inputs_as_outputs(outputs: Iterable[Path], inputs: Iterable[Path | str | None]) -> None:
+    """No output may be an input, or lie inside one, under any of its names."""
+    sources = [path for name in inputs if name and (path := Path(name).expanduser()).exists()]
+    for output, source in product(outputs, sources):
+        place = output.expanduser().resolve()
+        files = [source, *source.iterdir()] if source.is_dir() else [source]  # some may be links
+        if place.exists() and any(file.exists() and file.samefile(place) for file in files):
+            problem = "is also an input, and would be lost"
+        elif any(parent.exists() and parent.samefile(source) for parent in place.parents):
+            problem = f"lies inside the input {source}"
+        else:
+            continue
+        raise UserError(f"{output}: {problem}; choose another {option('out')}")

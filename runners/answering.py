@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 import tyro
 from pydantic.dataclasses import dataclass
-from tqdm import tqdm
 
 from metaqa.examples import Example, Prediction
+from metaqa.progress import _tracked
 from metaqa.settings import STRICT, Decoder, Precision, Size, Weight
 from runners.flags import plain_errors
 
@@ -53,4 +53,4 @@ def answer(
     given: dict[str, Any] = {k: v for k, v in vars(flags).items() if v is not None}
     with out_of_memory_names("--batch-size"):
         answers = Reader.load(models, **given).answer_all(examples, runners_up)
-        return list(tqdm(answers, total=len(examples), unit="question", mininterval=1))
+        return list(_tracked(answers, len(examples), "question"))

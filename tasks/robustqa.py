@@ -11,6 +11,7 @@ from metaqa.data.loading import load
 from metaqa.data.writing import write_squad
 from metaqa.errors import UserError, some
 from metaqa.examples import Example
+from metaqa.progress import _watched
 
 log = logging.getLogger(__name__)
 URL = "https://s3.us-east-2.amazonaws.com/mrqa/release/v2/"
@@ -77,7 +78,7 @@ def _fetch(url: str, name: str, md5: str, cache: Path) -> Path:
 
     store = pooch.create(cache, url, registry={name: f"md5:{md5}"}, retry_if_failed=RETRIES)
     try:
-        return Path(store.fetch(name, progressbar=True))
+        return Path(store.fetch(name, progressbar=_watched()))
     except RequestException as error:
         raise UserError(
             f"{store.get_url(name)}: the download failed ({error}); check the connection and "

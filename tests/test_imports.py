@@ -12,7 +12,7 @@ from runners.cli import COMMANDS
 ROOT = Path(__file__).parents[1]
 PACKAGES = ["metaqa", "tasks", "configs", "runners"]
 # The library's parts. Each imports only those before it.
-PARTS = ["_compat", "errors", "examples", "files", "settings", "evaluation", "data"]
+PARTS = ["_compat", "errors", "examples", "files", "progress", "settings", "evaluation", "data"]
 PARTS += ["modeling", "training", "inference", "runs", "studies"]
 
 

@@ -4,10 +4,11 @@ import gc
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from metaqa.data import formats
 from metaqa.data.alignment import Repair, align
@@ -47,10 +48,25 @@ class Loaded:
 
 def load(path: Path, settings: ReadSettings = DEFAULTS, *, labelled: bool = True) -> list[Example]:
     """The questions of a file or a folder, in order. With `labelled`, answers are required."""
-    loaded = load_files(files_in(path), settings, labelled=labelled)
-    for file in loaded:
-        _announce(file)
-    return [example for file in loaded for example in file.examples]
+    return _announced(load_files(files_in(path), settings, labelled=labelled))
+
+
+def _load_rows(
+    sources: Mapping[str, Iterable[Any]],
+    settings: ReadSettings,
+    labelled: bool,
+    name_is_domain: bool = False,
+) -> list[Example]:
+    """As `load`, for rows in memory. Each source's name stands for a file's."""
+
+    def load_source(name: str) -> Loaded:
+        placed = ((f"row {number}", row) for number, row in enumerate(sources[name], 1))
+        records = formats._records(Path(name), lambda _: placed, settings)
+        if name_is_domain:
+            records = [replace(record, domain=name) for record in records]
+        return _aligned(Path(name), name, records, labelled)
+
+    return _announced(_settled([load_source(name) for name in sources], settings))
 
 
 def files_in(path: Path) -> list[Path]:
@@ -84,6 +100,10 @@ def load_files(paths: Sequence[Path], settings: ReadSettings, *, labelled: bool)
     """Files whose ids must differ from one another's. Findings are returned, not logged."""
     with _no_garbage_collection():
         loaded = [_load_file(path, settings, labelled) for path in paths]
+    return _settled(loaded, settings)
+
+
+def _settled(loaded: list[Loaded], settings: ReadSettings) -> list[Loaded]:
     _rename_clashes(loaded)
     for file in loaded if settings.strict else ():
         if said := _sentences(file):
@@ -106,8 +126,12 @@ def _no_garbage_collection() -> Iterator[None]:
 
 
 def _load_file(path: Path, settings: ReadSettings, labelled: bool) -> Loaded:
-    records, file = formats.read(path, settings), Loaded(path)
     name = _EXTENSIONS.sub("", path.name) or path.name
+    return _aligned(path, name, formats.read(path, settings), labelled)
+
+
+def _aligned(path: Path, name: str, records: list[Record], labelled: bool) -> Loaded:
+    file = Loaded(path)
     if not any(map(_has_label, records)):  # such as a sheet whose answer column is yet to fill
         if labelled:
             raise UserError(
@@ -197,13 +221,9 @@ def _sentences(file: Loaded) -> list[str]:
     ]
 
 
-def _announce(file: Loaded) -> None:
-    found = {kind: file.findings.get(kind, []) for kind in Repair}
-    dropped = found.pop(Repair.DROPPED)
-    log.info(
-        "%s: %s questions, %s repaired, %s with a dropped answer",
-        file.path,
-        *(f"{len(part):,}" for part in (file.examples, set().union(*found.values()), dropped)),
-    )
-    for sentence in _sentences(file):
-        log.warning("%s: %s", file.path, sentence)
+def _announced(loaded: Sequence[Loaded]) -> list[Example]:
+    """Their examples, after a warning for each kind of finding. A clean file goes unmentioned."""
+    for file in loaded:
+        for sentence in _sentences(file):
+            log.warning("%s: %s", file.path, sentence)
+    return [example for file in loaded for example in file.examples]

@@ -1,7 +1,7 @@
 """Readers. A file's content, not its name, says which one reads it."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,15 +24,22 @@ UNREAD = {
 
 def read(path: Path, settings: ReadSettings) -> list[Record]:
     """A file's questions, as it states them."""
+    return _records(path, lambda columns: values(path, settings.encoding, columns), settings)
+
+
+def _records(
+    path: Path, placed: Callable[[Columns], Iterable[tuple[str, Any]]], settings: ReadSettings
+) -> list[Record]:
+    """The questions in a file's values, or in rows from memory that go by the name `path`."""
     columns = Columns(settings.columns)
     try:
         records = [
             record
-            for place, value in values(path, settings.encoding, columns)
+            for place, value in placed(columns)
             for record in objects.read(place, value, columns)
         ]
         if not records:
-            raise UserError("holds no questions; pass a file that does")
+            raise UserError("holds no questions; pass data that does")
         columns.check_renames()
     except UserError as error:
         raise UserError(f"{path}: {error}") from error
