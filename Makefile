@@ -2,10 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test bench setup wordnet
+.PHONY: demo test bench gpu-check setup wordnet
 
 # Meta-train DistilBERT on the built-in sample, and print scores before and after.
-demo: $(INSTALLED)
+demo: setup
 	$(BIN)/metaqa meta --preset demo --data tasks/sample --out runs/demo --overwrite
 
 test: $(INSTALLED) wordnet
@@ -17,6 +17,10 @@ test: $(INSTALLED) wordnet
 # ARGS go to the benchmark, as in: make bench ARGS="--data datasets"
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+# On a machine with a CUDA card: the GPU tests, the benchmark and timed episodes, with no model hub.
+gpu-check: $(INSTALLED)
+	$(BIN)/python -m benchmarks.gpu_check $(ARGS)
 
 setup: $(INSTALLED) wordnet
 

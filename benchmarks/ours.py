@@ -48,7 +48,7 @@ def reptile(work: Workload, hardware: Hardware, stopwatch: Stopwatch) -> None:
     """Whole episodes of 3 tasks by 3 steps, clones and outer step included."""
     model, data = _parts(work, hardware)
     objective = Objective(ObjectiveSettings(), hardware)
-    _train(Reptile(model, objective, data, _STEPS, MetaSettings()), stopwatch)
+    _train(Reptile(model, objective, data, _STEPS, MetaSettings(inner_steps=3)), stopwatch)
 
 
 def adversarial(work: Workload, hardware: Hardware, stopwatch: Stopwatch) -> None:

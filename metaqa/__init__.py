@@ -1,22 +1,53 @@
 """Extractive question answering that holds up in a new domain."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from metaqa import _compat  # noqa: F401
+from metaqa import _compat
 from metaqa.errors import UserError
 from metaqa.examples import Answer, Example, Prediction
 
 if TYPE_CHECKING:
+    from metaqa.api import finetune, meta_train, multitask
+    from metaqa.data.frames import load_examples
     from metaqa.inference.reader import Reader
+    from metaqa.training.algorithms import Algorithm, MetaAlgorithm
+    from metaqa.training.callbacks import Callback
 
-__all__ = ["Answer", "Example", "Prediction", "Reader", "UserError"]
+__all__ = [
+    "Algorithm",
+    "Answer",
+    "Callback",
+    "Example",
+    "MetaAlgorithm",
+    "Prediction",
+    "Reader",
+    "UserError",
+    "finetune",
+    "load_examples",
+    "meta_train",
+    "multitask",
+]
 __version__ = "0.1.0"
+
+# Imported at first use: most need torch, which `--help` and the data commands must not wait for.
+_LAZY = {
+    "Algorithm": "training.algorithms",
+    "Callback": "training.callbacks",
+    "MetaAlgorithm": "training.algorithms",
+    "Reader": "inference.reader",
+    "finetune": "api",
+    "load_examples": "data.frames",
+    "meta_train": "api",
+    "multitask": "api",
+}
 
 
 def __getattr__(name: str) -> Any:
-    # Reader needs torch, which `--help` and the data commands must not wait for.
-    if name == "Reader":
-        from metaqa.inference.reader import Reader
+    if name in _LAZY:
+        return getattr(import_module(f"metaqa.{_LAZY[name]}"), name)
+    return _compat._old_name(__name__, name)
 
-        return Reader
-    raise AttributeError(f"module 'metaqa' has no attribute {name!r}")
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

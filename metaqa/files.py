@@ -14,7 +14,10 @@ from metaqa.errors import UserError, option
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """A path to write, which takes the place of `path` once it is whole and on the disk."""
+    """A path to write, which takes the place of `path` once it is whole and on the disk.
+
+    A folder's files replace those of the same names, and any others that `path` holds stay.
+    """
     # A folder, because some writers put temporary files of their own beside their target.
     staging = path.with_name(f".{path.name}.partial")
     shutil.rmtree(staging, ignore_errors=True)
@@ -22,12 +25,19 @@ def atomic(path: Path) -> Iterator[Path]:
     partial = staging / path.name
     try:
         yield partial
-        for file in partial.iterdir() if partial.is_dir() else [partial]:
+        files = sorted(partial.iterdir()) if partial.is_dir() else [partial]
+        for file in files:
             with file.open("rb+") as handle:
                 os.fsync(handle.fileno())
-        if partial.is_dir() and path.exists():
-            path.rename(staging / f"old-{path.name}")
-        partial.replace(path)
+        if partial.is_dir() and path.is_dir():
+            for file in files:
+                file.replace(path / file.name)
+        else:
+            partial.replace(path)
+    except OSError as error:
+        if error.errno and not error.filename:  # as with a full disk
+            error.filename = str(path)
+        raise
     finally:
         shutil.rmtree(staging, ignore_errors=True)
 

@@ -18,12 +18,12 @@ def _watched() -> bool:
 class _Progress:
     """A bar where someone is watching, and otherwise a log line each minute."""
 
-    def __init__(self, total: int | None, unit: str, done: int = 0) -> None:
+    def __init__(self, total: int | None, unit: str, done: int = 0, hidden: bool = False) -> None:
         from tqdm.auto import tqdm
 
         self.total, self.unit, self.done, self.note = total, unit, done, ""
         self._bar = tqdm(
-            total=total, initial=done, unit=unit, mininterval=1, disable=not _watched()
+            total=total, initial=done, unit=unit, mininterval=1, disable=hidden or not _watched()
         )
         self._last_line = time.monotonic()
 

@@ -10,6 +10,7 @@ from metaqa.examples import Example, Prediction
 from metaqa.progress import _tracked
 from metaqa.settings import STRICT, Decoder, Precision, Size, Weight
 from runners.flags import plain_errors
+from runners.help import _after_help
 
 T = TypeVar("T")
 Models = tyro.conf.UseAppendAction[list[str]]
@@ -38,6 +39,7 @@ class ReaderFlags:
 
 
 def parse(flags: type[T], command: str, argv: Sequence[str]) -> T:
+    argv = _after_help(command, argv, flags.__doc__)
     with plain_errors():
         return tyro.cli(
             flags, prog=f"metaqa {command}", args=argv, config=(tyro.conf.OmitArgPrefixes,)

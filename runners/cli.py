@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 
 from metaqa import __version__
 from metaqa.errors import _AS_FLAGS, DivergedError, StoppedError, UserError
+from runners.help import _EXAMPLES
 
 COMMANDS = {
     "meta": "meta-train a reader",
@@ -56,11 +57,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(
         "metaqa",
-        description="\n".join(f"  {name:<10} {does}" for name, does in COMMANDS.items()),
-        epilog="`metaqa COMMAND --help` lists a command's flags.",
+        usage="metaqa COMMAND [FLAGS]",
+        description=f"example: metaqa finetune {_EXAMPLES['finetune']}\n\ncommands:\n"
+        + "\n".join(f"  {name:<10} {does}" for name, does in COMMANDS.items()),
+        epilog="`metaqa COMMAND --help` gives its main flags, and `--help-all` every one.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=__version__)
-    parser.add_argument("command", choices=COMMANDS)
+    parser.add_argument("command", choices=COMMANDS, help=argparse.SUPPRESS)
+    if not argv or argv[0] == "--help-all":
+        parser.print_help()
+        return 0
     command = parser.parse_args(argv[:1]).command
     return guarded(importlib.import_module(f"runners.{command}").main, argv[1:])

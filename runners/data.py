@@ -20,11 +20,12 @@ from metaqa.data.splits import split_by_passage
 from metaqa.data.writing import check_target, write_rows
 from metaqa.errors import UserError, some
 from metaqa.examples import Example
+from metaqa.plugins import _without_working_folder
 from metaqa.runs import checking
 from metaqa.settings import AugmentSettings, ReadSettings, WindowSettings
 from runners.cli import guarded
 from runners.flags import plain_errors
-from tasks import robustqa as benchmark
+from runners.help import _after_help
 
 WINDOWS = WindowSettings()
 SYNONYMS = AugmentSettings(augment="synonym")
@@ -113,17 +114,20 @@ def augment(
 def download(
     out: Path = Path("datasets"),
     only: Literal["wordnet", "benchmark"] | None = None,
-    url: str = benchmark.URL,
+    url: str | None = None,
 ) -> None:
     """Get the benchmark and WordNet.
 
     Args:
         out: The folder for the benchmark. WordNet goes to NLTK's own folder.
         only: Get just one of the two.
-        url: Where the MRQA files are, for a mirror.
+        url: Where the MRQA files are, for a mirror. None: the official host.
     """
+    with _without_working_folder():
+        from tasks import robustqa
+
     if only != "wordnet":
-        print(*benchmark.download(out, url), sep="\n")
+        print(*robustqa.download(out, url or robustqa.URL), sep="\n")
     if only != "benchmark":
         wordnet.install()
         print("WordNet is installed")
@@ -175,7 +179,7 @@ def main(argv: Sequence[str]) -> None:
             {command.__name__: _deferred(command) for command in commands},
             prog="metaqa data",
             description=__doc__,
-            args=argv,
+            args=_after_help("data", argv or ["--help"]),
             config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff),
         )
     chosen()

@@ -5,6 +5,7 @@ import io
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from pydantic import ValidationError
 
 from metaqa.errors import UserError
 from metaqa.settings.commands import CONFIGS, Config
-from metaqa.settings.layers import SAVED_CONFIG, explained, flatten, preset_names, resolve
+from metaqa.settings.layers import _with_saved_run, explained, flag, flatten, preset_names, resolve
+from runners.help import _after_help
 
 RUNS = Path("runs")
 
@@ -22,20 +24,24 @@ def parse(command: str, argv: Sequence[str]) -> Config:
     # These few flags decide the defaults of the others, so they are read first.
     early = argparse.ArgumentParser(f"metaqa {command}", add_help=False, allow_abbrev=False)
     early.add_argument("--preset", action="append", default=[])
-    early.add_argument("--resume", action="store_true")
+    for name in ("--resume", "--trust-code"):
+        early.add_argument(name, action="store_true")
     for name in ("--algorithm", "--out", "--epochs", "--steps"):
         early.add_argument(name)
+    early.add_argument("--losses", nargs="+", action="extend", default=[])
     known, rest = early.parse_known_args(argv)
     if known.epochs and known.steps:
         raise UserError("pass --epochs or --steps, not both")
+    if len(known.losses) % 2:
+        raise UserError("--losses: give each loss a weight, as in --losses mine:entropy 0.1")
+    known.losses = dict(zip(known.losses[::2], known.losses[1::2], strict=True))
     given = {key: value for key, value in vars(known).items() if value}
     presets = given.pop("preset", [])
     base = flatten(resolve(command, given, presets))
+    rest = _after_help(command, rest, CONFIGS[command].__doc__, base)
     if base["out"] is None:
         given["out"] = str(_numbered_folder(command, base["resume"]))
-    saved = Path(given.get("out", base["out"])) / SAVED_CONFIG
-    if base["resume"] and saved.is_file():
-        presets.insert(0, str(saved))
+    presets = _with_saved_run(command, given, presets)
     kind: Any = CONFIGS[command]
     with plain_errors():
         config: Config = tyro.cli(
@@ -47,7 +53,9 @@ def parse(command: str, argv: Sequence[str]) -> Config:
             default=resolve(command, given, presets),
             config=(tyro.conf.OmitArgPrefixes,),
         )
-    return config
+    typed = {argument.partition("=")[0].replace("_", "-") for argument in rest}
+    inherit = tuple(key for key in config.run.inherit if flag(key) not in typed)
+    return replace(config, run=replace(config.run, inherit=inherit))
 
 
 @contextmanager

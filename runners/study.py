@@ -13,6 +13,7 @@ from metaqa.studies.cells import Cell, plan
 from metaqa.studies.design import read_study
 from metaqa.studies.paths import StudyPaths
 from runners.cli import guarded
+from runners.help import _after_help
 
 
 def run(
@@ -117,7 +118,7 @@ def main(argv: Sequence[str]) -> None:
         commands,
         prog="metaqa study",
         description=__doc__,
-        args=argv,
+        args=_after_help("study", argv or ["--help"]),
         config=(tyro.conf.FlagCreatePairsOff,),
     )
 

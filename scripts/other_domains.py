@@ -1,4 +1,4 @@
-"""Four more domains to try finetune's defaults on, each as OUT/NAME/{train,val}.jsonl.
+"""Four more domains to try finetune's defaults on, each as OUT/NAME-{train,val}.jsonl.
 
 covid: COVID-QA, with each article cut to the stretch around the answer.
 sentence: XQuAD's English questions, with each answer widened by rule to its whole sentence.
@@ -55,7 +55,7 @@ def main() -> None:
         for part, examples in (("train", train), ("val", val)):
             named = [replace(e, domain=name) for e in examples if e.trainable]
             drawn = at_most(named, 600 if part == "train" else 200)
-            write_rows(args.out / name / f"{part}.jsonl", drawn)
+            write_rows(args.out / f"{name}-{part}.jsonl", drawn)
 
 
 if __name__ == "__main__":

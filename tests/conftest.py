@@ -44,3 +44,14 @@ def no_outside_folders(tmp_path_factory: pytest.TempPathFactory) -> None:
     """Tests neither read the developer's data nor fill their cache."""
     os.environ.pop("METAQA_DATA", None)
     os.environ["METAQA_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def tiny_hub(tiny_model: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    """The tiny model, in the place of each hub model that the manual names."""
+    names = ["distilbert/distilbert-base-uncased", "deepset/roberta-base-squad2"]
+    names.append("distilbert/distilbert-base-uncased-distilled-squad")
+    monkeypatch.chdir(tmp_path)
+    for name in names:  # a folder of the same name comes first
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).symlink_to(tiny_model)

@@ -12,7 +12,9 @@ from pathlib import Path
 import pytest
 
 from metaqa._compat.table import _MODULES
+from metaqa.settings import LoopSettings
 from runners import cli
+from tests.metaqa import toy
 
 ROOT = Path(__file__).parents[1]
 OFFERS = [
@@ -49,7 +51,7 @@ def test_every_released_flag_is_in_the_help(offer, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "300")
     for command, flags in offer["flags"].items():
         with pytest.raises(SystemExit):
-            cli.main([*command.split(), "--help"])
+            cli.main([*command.split(), "--help-all"])
         shown = set(re.findall(r"--[a-z0-9-]+", capsys.readouterr().out))
         assert set(flags) - shown == set(), command
 
@@ -69,6 +71,27 @@ def test_old_paths_give_the_very_same_objects():
     assert rows is import_module("metaqa.data.formats.xlsx").rows
     assert wordnet.install is import_module("metaqa.data.wordnet").install
     assert SAMPLE.is_dir()
+
+
+def test_old_keywords_and_attributes_still_work(tmp_path):
+    from metaqa.selection import Selector
+    from runners.studies.findings import read_findings
+    from runners.studies.places import Places
+    from runners.studies.workshop import Workshop
+
+    from metaqa.training import Loop
+
+    class Journal(list):
+        log = save_checkpoint = list.append
+
+    journal, learner = Journal(), toy.algorithm("multitask")
+    loop = Loop(learner, 1, LoopSettings(), journal=journal, judge=lambda _: {"f1": 7.0})
+    loop.run()
+    assert [sorted(entry)[0] for entry in journal] == ["step", "loss", "step", "ranks"]
+    assert loop.selector.judge(None) == {"f1": 7.0}
+    assert Selector(learner.model, LoopSettings(), judge=len).judge is len
+    assert Workshop(places=Places(None, tmp_path, tmp_path), device="cpu").places.out == tmp_path
+    assert read_findings(ROOT / "results/best").boards[0].decoder == "exact"
 
 
 def test_star_imports_and_assignments_reach_the_new_module(monkeypatch):

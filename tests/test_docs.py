@@ -1,5 +1,6 @@
 """The manual's commands run, and its links lead somewhere."""
 
+import inspect
 import re
 import shlex
 import shutil
@@ -8,6 +9,8 @@ from pathlib import Path
 import pytest
 from openpyxl import load_workbook
 
+import metaqa
+from metaqa import Reader
 from metaqa.runs import fit
 from metaqa.settings.layers import preset_names
 from runners import cli
@@ -20,22 +23,48 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
-def test_the_spreadsheet_page_runs_from_top_to_bottom(tiny_model, tmp_path, monkeypatch, capsys):
-    """With the tiny model in place of each hub model."""
-    page = "docs/your-own-files.md"
-    shutil.copytree(ROOT / "docs/example", tmp_path / "docs/example")
-    monkeypatch.chdir(tmp_path)
+def commands(page):
+    """The arguments of each `metaqa` command on the page."""
+    lines = "".join(blocks(page, "bash")).splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("metaqa ")]
+
+
+@pytest.fixture
+def checkout(tiny_hub, monkeypatch):
+    shutil.copytree(ROOT / "docs/example", "docs/example")
     monkeypatch.setattr(fit, "plot_run", lambda *_: None)
-    for line in "".join(blocks(page, "bash")).splitlines():
-        _, *argv = shlex.split(line)
-        argv += ["--model", str(tiny_model)] * (argv[0] == "finetune")
-        assert cli.main(argv) == 0, line
+
+
+def test_the_spreadsheet_page_runs_from_top_to_bottom(checkout, capsys):
+    page = "docs/your-own-files.md"
+    for argv in commands(page):
+        assert cli.main(argv) == 0, argv
     rows = list(load_workbook("runs/answers.xlsx").active.values)
     assert [bool(row[2]) for row in rows[1:]] == [True] * 4
 
     capsys.readouterr()
     exec(blocks(page, "python")[0], {})
     assert capsys.readouterr().out.splitlines()[-1] in "The buns are iced."
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
+def test_the_python_examples_run(checkout, page):
+    names = {}
+    exec("".join(blocks(page, "python")), names)
+    assert names["best"].text and names["best"].text in "The miller keeps bees."
+
+
+def test_the_api_page_and_the_docstrings_name_every_argument():
+    page = (ROOT / "docs/api.md").read_text("utf-8")
+    calls = [metaqa.finetune, metaqa.meta_train, metaqa.multitask, metaqa.load_examples]
+    calls += [
+        getattr(Reader, name) for name in ("load", "answer", "answer_all", "evaluate", "save")
+    ]
+    for call in calls:
+        arguments = [name for name in inspect.signature(call).parameters if name != "self"]
+        written = re.search(rf"`(?:Reader\.)?{call.__name__}\((.*?)\)`", page)[1]
+        assert re.findall(r"(?<![=\w])\w+", written) == arguments
+        assert [name for name in arguments if f"{name}: " not in call.__doc__] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -12,8 +12,18 @@ from runners.cli import COMMANDS
 ROOT = Path(__file__).parents[1]
 PACKAGES = ["metaqa", "tasks", "configs", "runners"]
 # The library's parts. Each imports only those before it.
-PARTS = ["_compat", "errors", "examples", "files", "progress", "settings", "evaluation", "data"]
-PARTS += ["modeling", "training", "inference", "runs", "studies"]
+PARTS = [
+    "_compat",
+    "errors",
+    "examples",
+    "files",
+    "progress",
+    "plugins",
+    "settings",
+    "evaluation",
+    "data",
+]
+PARTS += ["modeling", "training", "inference", "runs", "studies", "api"]
 
 
 def imported(path):

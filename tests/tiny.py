@@ -16,6 +16,22 @@ then there these they this three time to two up us was water we were what when w
 who why will with would year you red green blue black white mill river bridge tower garden
 """
 WIDTH, LAYERS, HEADS = 32, 2, 2
+_IDS = {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
+# What an architecture needs beside BERT's keys. None drops a key.
+_OWN_SHAPES: dict[str, dict[str, Any]] = {
+    "albert": {"embedding_size": WIDTH},
+    "bart": {"decoder_layers": 1, "decoder_attention_heads": HEADS, "type_vocab_size": None}
+    | {"encoder_ffn_dim": WIDTH, "decoder_ffn_dim": WIDTH, "dropout": 0.0},
+    "convbert": {"embedding_size": WIDTH},
+    "deberta": {"relative_attention": True, "pos_att_type": ["p2c", "c2p"]},
+    "deberta-v2": {"relative_attention": True, "pos_att_type": ["p2c", "c2p"]},
+    "funnel": {"num_hidden_layers": None, "block_sizes": [1, 1], "d_head": 8, "d_inner": WIDTH},
+    "longformer": {"attention_window": 8, "sep_token_id": 2},
+    "luke": {"entity_vocab_size": 4, "entity_emb_size": WIDTH},
+    "modernbert": _IDS | {"cls_token_id": 2, "sep_token_id": 3, "type_vocab_size": None},
+    "mpnet": {"type_vocab_size": None},
+    "xlnet": {"max_position_embeddings": None, "d_head": WIDTH // HEADS, "d_inner": WIDTH},
+}
 
 
 def wordpiece_tokenizer(kind: str = "distilbert") -> Any:
@@ -38,7 +54,7 @@ def byte_tokenizer() -> Any:
 
 
 def tokenizer(kind: str = "distilbert") -> Any:
-    return byte_tokenizer() if kind == "roberta" else wordpiece_tokenizer(kind)
+    return byte_tokenizer() if kind in ("roberta", "longformer") else wordpiece_tokenizer(kind)
 
 
 def qa_model(kind: str = "distilbert", dropout: float = 0.1, seed: int = 0, **config: Any) -> Any:
@@ -56,7 +72,8 @@ def qa_model(kind: str = "distilbert", dropout: float = 0.1, seed: int = 0, **co
     else:
         shape |= {"intermediate_size": 2 * WIDTH, "type_vocab_size": 1 if kind == "roberta" else 2}
         rates = ["hidden_dropout_prob", "attention_probs_dropout_prob"]
-    shape |= dict.fromkeys(rates, dropout) | config
+    shape |= dict.fromkeys(rates, dropout) | _OWN_SHAPES.get(kind, {}) | config
+    shape = {key: value for key, value in shape.items() if value is not None}
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         return transformers.AutoModelForQuestionAnswering.from_config(

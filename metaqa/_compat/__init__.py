@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Mapping
 from functools import cache, wraps
 from importlib import import_module
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from operator import attrgetter
 from pathlib import Path
 from pkgutil import resolve_name
@@ -14,9 +14,11 @@ from typing import Any
 
 from metaqa._compat.table import _ARGUMENTS, _MODULES, _NAMES
 
+_ROOT = Path(__file__).resolve().parents[2]
+
 
 class _OldModule(ModuleType):
-    """Stands at an old import path, and passes every use on to the module that took its place."""
+    """Stands at an old import path, and looks names up in the table or the module's successor."""
 
     def __getattr__(self, name: str) -> Any:
         if name == "__all__":
@@ -29,10 +31,6 @@ class _OldModule(ModuleType):
             raise AttributeError(name)
         return getattr(self._successor(), name)
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        own = name.startswith("__") or isinstance(value, _OldModule)
-        ModuleType.__setattr__(self if own else self._successor(), name, value)
-
     def _successor(self) -> ModuleType:
         return import_module(_MODULES[self.__name__])
 
@@ -40,21 +38,27 @@ class _OldModule(ModuleType):
 class _Finder:
     """The import system's finder and loader of old modules."""
 
-    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: Any = None, _target: Any = None) -> ModuleSpec | None:
         if name not in _MODULES:
             return None
         file = getattr(sys.modules[name.partition(".")[0]], "__file__", None)
-        if not file or Path(file).resolve().parents[1] != Path(__file__).resolve().parents[2]:
+        if not file or Path(file).resolve().parents[1] != _ROOT:
             return None  # a user's own `tasks`, `configs` or `runners`
+        if (theirs := PathFinder.find_spec(name, path)) and theirs.origin:
+            return None  # a user's file, in a folder of theirs that is joined to our package
         return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
         return _OldModule(spec.name)
 
     def exec_module(self, module: ModuleType) -> None:
-        """Old attributes must exist before the library hands out an instance that needs them."""
-        for key in _ARGUMENTS:
-            if key.startswith(f"{module.__name__}:"):
+        name = module.__name__
+        if not any(key.startswith((f"{name}:", f"{name}.")) for key in (*_NAMES, *_MODULES)):
+            sys.modules[name] = import_module(_MODULES[name])  # it only moved: the very same module
+        for (
+            key
+        ) in _ARGUMENTS:  # now, before the library makes an instance that needs old attributes
+            if key.startswith(f"{name}:"):
                 _old_name(*key.split(":"))
 
 
@@ -77,6 +81,22 @@ def _with_old_arguments(thing: Any, new_names: Mapping[str, str]) -> Any:
     for old, new in new_names.items():  # on the class itself: the library makes instances too
         setattr(thing, old, property(attrgetter(new)))
     return type(thing.__name__, (thing,), {"__init__": _translating(thing.__init__, new_names)})
+
+
+class _moved_attribute:
+    """An attribute that now belongs to the object in the attribute `owner`."""
+
+    def __init__(self, owner: str) -> None:
+        self._owner = attrgetter(owner)
+
+    def __set_name__(self, _class: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: Any, _class: type) -> Any:
+        return self if instance is None else getattr(self._owner(instance), self._name)
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        setattr(self._owner(instance), self._name, value)
 
 
 def _translating(function: Callable[..., Any], new_names: Mapping[str, str]) -> Callable[..., Any]:

@@ -90,6 +90,7 @@ _NAMES = {
     "configs:FinetuneConfig": "metaqa.settings.commands:FinetuneConfig",
     "configs:MetaConfig": "metaqa.settings.commands:MetaConfig",
     "configs:MultitaskConfig": "metaqa.settings.commands:MultitaskConfig",
+    "configs.flags:SAVED_CONFIG": "metaqa.settings.layers:SAVED_CONFIG",
     "configs:flatten": "metaqa.settings.layers:flatten",
     "configs:preset_names": "metaqa.settings.layers:preset_names",
     "configs:resolve": "metaqa.settings.layers:resolve",
@@ -110,14 +111,13 @@ _NAMES = {
     "runners.studies.tables:scores_table": "metaqa.studies.report.tables:scores_table",
     "runners.studies.tables:training_table": "metaqa.studies.report.tables:training_table",
     "runners.studies.workshop:Workshop": "metaqa.studies.cell_runner:CellRunner",
-    "metaqa.training:Journal": "metaqa.training.loop:Journal",
-    "metaqa.training:Loop": "metaqa.training.loop:Loop",
+    "metaqa.training:Journal": "metaqa._compat.loop:_Journal",
+    "metaqa.training:Loop": "metaqa._compat.loop:_Loop",
 }
 
 # Renamed arguments, which for a class are its attributes too.
 _ARGUMENTS = {
     "metaqa.selection:Selector": {"judge": "evaluator"},
-    "metaqa.training:Loop": {"judge": "evaluator"},
     "runners.studies.changes:changes": {"board": "split"},
     "runners.studies.figures:board_figures": {"board": "split"},
     "runners.studies.figures:training_figures": {"findings": "study"},

@@ -14,11 +14,33 @@ from metaqa.data.writing import flat_row
 from metaqa.errors import UserError, some
 from metaqa.examples import Example
 from metaqa.settings import ReadSettings
+from metaqa.settings.layers import _changed
 
 Data: TypeAlias = str | os.PathLike[str] | Example | Iterable[Any]
 """A path, dicts, Examples, a DataFrame, a Dataset, or a dict from domain names to any of these."""
 
 _WANTED = "a path, a list of dicts or Examples, a DataFrame or a Dataset"
+
+
+def load_examples(data: Data, *, labelled: bool = True, **reading: Any) -> list[Example]:
+    """Read questions, and find each answer's place in its passage. Repairs are logged as warnings.
+
+    Args:
+        data: A file or a folder of files, dicts, Examples, a pandas DataFrame, a Hugging Face
+            Dataset, or a dict from domain names to any of these.
+        labelled: Whether answers are needed. Pass False for questions that are yet to be answered.
+        **reading: The commands' flags for reading, such as `columns={"context": "Passage"}`,
+            `encoding="cp1252"` or `strict=True`.
+    """
+    return _examples(data, _changed(DEFAULTS, _reading(reading)), labelled)
+
+
+def _reading(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """With `columns` as the flag takes them, if they came as a dict."""
+    columns = settings.get("columns")
+    if isinstance(columns, Mapping):
+        return {**settings, "columns": [f"{ours}={theirs}" for ours, theirs in columns.items()]}
+    return {**settings, "columns": [columns]} if isinstance(columns, str) else dict(settings)
 
 
 def _examples(

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from transformers import AttentionInterface
 
 from metaqa.modeling.batching import Batch
+from metaqa.modeling.compiling import _Rounded
 
 PACKED_ATTENTION = "metaqa_packed"
 Layer = TypeVar("Layer", bound=nn.Module)
@@ -20,9 +21,10 @@ def dropout(values: Tensor, p: float) -> Tensor:
 
     torch draws CPU masks one Mersenne Twister number at a time, about a tenth of a step.
     SFC64 gives four 16-bit draws a word; torch seeds it, so torch's state decides all.
+    torch.compile cannot trace NumPy's generator, and fuses its own, so there it gets torch's.
     """
     dropped = round(p * 2**16)
-    if values.device.type != "cpu" or dropped in (0, 2**16):
+    if torch.compiler.is_compiling() or values.device.type != "cpu" or dropped in (0, 2**16):
         return F.dropout(values, p)
     count = values.numel()
     words = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw((count + 3) // 4)
@@ -57,7 +59,7 @@ def packed_attention(
     value: Tensor,
     attention_mask: None,
     *,
-    packed: Batch,
+    packed: Batch | _Rounded,
     second_order: bool,
     scaling: float | None = None,
     **kwargs: Any,
@@ -71,11 +73,17 @@ def packed_attention(
     if not second_order and _flash_fits(query):
         # The public wrapper of this kernel, torch.nn.attention.varlen, has no dropout.
         q, k, v = (x.transpose(1, 2).squeeze(0) for x in (query, key, value))
-        longest = max(packed.lengths)
+        longest = packed.longest if isinstance(packed, _Rounded) else max(packed.lengths)
         out = torch.ops.aten._flash_attention_forward(
             q, k, v, packed.bounds, packed.bounds, longest, longest, p, False, False, scale=scale
         )
         return out[0].unsqueeze(0), None
+
+    if isinstance(packed, _Rounded):  # shapes may not follow the lengths, so pad and mask
+        q, k, v = (x[0].transpose(0, 1)[packed.tokens].transpose(1, 2) for x in (query, key, value))
+        mask = packed.real[:, None, None]
+        attended = F.scaled_dot_product_attention(q, k, v, mask, p, scale=scale)
+        return attended.transpose(1, 2).flatten(0, 1)[packed.places].unsqueeze(0), None
 
     written_out = second_order or (p > 0 and query.device.type == "cpu")
     pieces = (x.transpose(1, 2).split(packed.lengths, dim=1) for x in (query, key, value))
@@ -91,12 +99,15 @@ def packed_attention(
 
 
 def _flash_fits(query: Tensor) -> bool:
+    return query.dtype != torch.float32 and query.shape[-1] % 8 == 0 and _has_flash(query.device)
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _has_flash(device: torch.device) -> bool:
     return (
-        query.is_cuda
-        and query.dtype != torch.float32
-        and query.shape[-1] % 8 == 0
+        device.type == "cuda"
         and torch.backends.cuda.is_flash_attention_available()
-        and torch.cuda.get_device_capability(query.device) >= (8, 0)
+        and torch.cuda.get_device_capability(device) >= (8, 0)
     )
 
 

@@ -1,19 +1,28 @@
 """A Hugging Face extractive-QA model, run on packed batches."""
 
+import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from metaqa.errors import UserError, option
 from metaqa.modeling.batching import Batch
+from metaqa.modeling.compiling import _compiled, _Rounded, _rounded
 from metaqa.modeling.kernels import PACKED_ATTENTION, use_fast_dropout
 
-# Encoders known to give the same result packed. RoBERTa's positions start after its pad id.
-_BERT_LIKE = {"bert", "distilbert", "electra"}
-_ROBERTA_LIKE = {"roberta", "xlm-roberta", "camembert"}
+# Architectures that give the same result packed, and others on which padding has no effect.
+_PACKED = {"bert", "distilbert", "electra", "roberta", "xlm-roberta", "camembert"}
+_PADDED = {"albert", "bart", "deberta", "deberta-v2", "longformer", "luke", "megatron-bert"}
+_PADDED |= {"modernbert", "mpnet"}
+_FP32_ONLY = {"deberta"}  # its attention mask overflows in half precision
 MASKED = -1e9  # the logit of padding: no probability, and no infinity to make a NaN of
+
+
+log = logging.getLogger(__name__)
 
 
 class Output(NamedTuple):
@@ -27,16 +36,24 @@ class Output(NamedTuple):
 class SpanModel(nn.Module):
     """Wraps `qa`, any model that `AutoModelForQuestionAnswering` gives.
 
-    Encoders of other kinds than those above run padded to the longest window of a batch.
+    Any architecture that is not listed above runs one window at a time: in some, such as ConvBERT
+    and FNet, padding changes the result.
     """
 
     def __init__(self, qa: Any) -> None:
         super().__init__()
         self.qa = qa
         kind = qa.config.model_type
-        self.packed = kind in _BERT_LIKE | _ROBERTA_LIKE
-        self.first_position = qa.config.pad_token_id + 1 if kind in _ROBERTA_LIKE else 0
+        self.packed = kind in _PACKED
+        self._alone = kind not in _PACKED | _PADDED
+        if self._alone:
+            log.warning("The %s architecture is untried here, and runs a window at a time.", kind)
+        # Where the position table has a row for padding, as RoBERTa's does, positions follow it.
+        table = getattr(getattr(qa.base_model, "embeddings", None), "position_embeddings", None)
+        padding = getattr(table, "padding_idx", None)
+        self.first_position = 0 if padding is None else padding + 1
         self.uses_type_ids = getattr(qa.config, "type_vocab_size", 0) > 1
+        self._compiled_window: int | None = None
         use_fast_dropout(qa)
         if self.packed:
             qa.set_attn_implementation(PACKED_ATTENTION)
@@ -47,32 +64,76 @@ class SpanModel(nn.Module):
 
     @property
     def max_tokens(self) -> int:
-        return int(getattr(self.qa.config, "max_position_embeddings", 2**31)) - self.first_position
+        positions = getattr(self.qa.config, "max_position_embeddings", None) or -1
+        return int(positions - self.first_position) if positions > 0 else 2**31
 
     def forward(self, batch: Batch, second_order: bool = False) -> Output:
-        inputs: dict[str, Any] = {"input_ids": batch.token_ids}
+        if not self.packed:
+            logits, hidden = self._padded(batch, second_order)
+        elif (
+            self._compiled_window and self.training and torch.is_grad_enabled() and not second_order
+        ):
+            outputs = _compiled(SpanModel._packed)(
+                self, _rounded(batch, self._compiled_window), False
+            )
+            logits, hidden = (values[: sum(batch.lengths)] for values in outputs)
+        else:
+            logits, hidden = self._packed(batch, second_order)
+        start_logits, end_logits = batch.pad(logits.float(), MASKED).unbind(-1)
+        return Output(start_logits, end_logits, hidden)
+
+    def _packed(self, batch: Batch | _Rounded, second_order: bool) -> tuple[Tensor, Tensor]:
+        """Logits, [T, 2], and the last layer, [T, width], with all tokens in one row."""
+        inputs = {
+            "input_ids": batch.token_ids,
+            "position_ids": batch.positions + self.first_position,
+        }
         if self.uses_type_ids:
             inputs["token_type_ids"] = batch.type_ids
-        if self.packed:
-            inputs["position_ids"] = batch.positions + self.first_position
-            inputs = {name: values[None] for name, values in inputs.items()}
-            inputs |= {"packed": batch, "second_order": second_order}
-        else:
-            inputs["attention_mask"] = torch.ones_like(batch.token_ids)
-            fill = {"input_ids": self.qa.config.pad_token_id or 0}
-            inputs = {name: batch.pad(values, fill.get(name, 0)) for name, values in inputs.items()}
+        row = {name: values[None] for name, values in inputs.items()}
+        hidden = self.qa.base_model(**row, packed=batch, second_order=second_order)[0]
+        dropped = self.qa.dropout(hidden) if self.qa.config.model_type == "distilbert" else hidden
+        return self.qa.qa_outputs(dropped).squeeze(0), hidden.squeeze(0)
 
-        # Clones share hooks, so this one lives for a single call.
+    def _padded(self, batch: Batch, second_order: bool) -> tuple[Tensor, Tensor]:
+        """The same, with a row for each window."""
+        inputs = {"input_ids": batch.token_ids, "attention_mask": torch.ones_like(batch.token_ids)}
+        if self.uses_type_ids:
+            inputs["token_type_ids"] = batch.type_ids
+        fill = {"input_ids": self.qa.config.pad_token_id or 0}
+        inputs = {name: batch.pad(values, fill.get(name, 0)) for name, values in inputs.items()}
+        if self._alone:
+            rows = [
+                self._run({name: x[i : i + 1, :length] for name, x in inputs.items()}, second_order)
+                for i, length in enumerate(batch.lengths)
+            ]
+            logits, hidden = (torch.cat(parts, 1)[0] for parts in zip(*rows, strict=True))
+            return logits, hidden
+        logits, hidden = self._run(inputs, second_order)
+        return logits[batch.owners, batch.positions], hidden[batch.owners, batch.positions]
+
+    def _run(self, inputs: dict[str, Tensor], second_order: bool) -> tuple[Tensor, Tensor]:
+        """The model's own forward pass: logits, [B, L, 2], and the last layer, [B, L, width]."""
         states: list[Tensor] = []
-        with self.qa.base_model.register_forward_hook(lambda _m, _in, out: states.append(out[0])):
+        with ExitStack() as stack:
+            if second_order:  # fused attention has no second derivative
+                stack.enter_context(sdpa_kernel(SDPBackend.MATH))
+            if self.qa.config.model_type in _FP32_ONLY:
+                stack.enter_context(torch.autocast(inputs["input_ids"].device.type, enabled=False))
+            # Heads differ, so a hook catches their input. Clones share hooks: it lasts one call.
+            hook = self.qa.base_model.register_forward_hook
+            stack.enter_context(hook(lambda _module, _in, out: states.append(out[0])))
             out = self.qa(**inputs, return_dict=True)
-        logits, hidden = torch.stack([out.start_logits, out.end_logits], -1).float(), states[0]
-        if self.packed:
-            logits, hidden = logits.squeeze(0), hidden.squeeze(0)
-        else:
-            logits, hidden = (x[batch.owners, batch.positions] for x in (logits, hidden))
-        start_logits, end_logits = batch.pad(logits, MASKED).unbind(-1)
-        return Output(start_logits, end_logits, hidden)
+        return torch.stack([out.start_logits, out.end_logits], -1), states[0]
+
+    def _compile_training(self, window_tokens: int) -> None:
+        """Send training steps through torch.compile, those of this model's clones too."""
+        if not self.packed:
+            raise UserError(
+                f"{option('compile')} takes BERT, DistilBERT, ELECTRA and the RoBERTa family, "
+                f"not {self.qa.config.model_type}; drop it"
+            )
+        self._compiled_window = window_tokens
 
     def trainable(self) -> dict[str, Tensor]:
         return {name: p for name, p in self.named_parameters() if p.requires_grad}

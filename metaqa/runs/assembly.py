@@ -1,12 +1,15 @@
 """From a config and its questions to tasks, reader settings and an algorithm."""
 
+import inspect
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 
+from metaqa.data.augmentation import augment
 from metaqa.data.cache import training_windows
 from metaqa.data.sampling import Sampler
 from metaqa.data.task import Task
@@ -15,18 +18,23 @@ from metaqa.errors import UserError, option
 from metaqa.evaluation.calibration import fit_length_prior, fit_max_answer_tokens
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import SpanModel
+from metaqa.plugins import _imported, _own_settings
 from metaqa.runs.corpus import Corpus
-from metaqa.settings import AugmentSettings, ReaderSettings
+from metaqa.settings import AugmentSettings, MetaSettings, ReaderSettings
 from metaqa.settings.commands import Config, FinetuneConfig, MetaConfig, MultitaskConfig
 from metaqa.training.adversary import Adversary
-from metaqa.training.algorithms import META_ALGORITHMS, Algorithm, MultiTask
+from metaqa.training.algorithms import META_ALGORITHMS, Algorithm, MetaAlgorithm, MultiTask
 from metaqa.training.distributed import World
 from metaqa.training.objective import Objective
 
 log = logging.getLogger(__name__)
+_USUAL = ReaderSettings()
 
 
-def build_sampler(config: Config, corpus: Corpus, windower: Windower) -> Sampler:
+def build_sampler(
+    config: Config, corpus: Corpus, windower: Windower, cache: bool = True
+) -> Sampler:
+    """The run's tasks. Without `cache`, windows are neither read from the disk nor saved to it."""
     chosen, seed = set(config.questions.augment_tasks), config.run.seed
     names = [training.name for training in corpus.training]
     if unknown := sorted(chosen - {"all", "indomain", "oodomain", *names}):
@@ -35,7 +43,12 @@ def build_sampler(config: Config, corpus: Corpus, windower: Windower) -> Sampler
     for training in corpus.training:
         kinds = {"all", "indomain" if training.in_domain else "oodomain", training.name}
         augmentation = config.augmentation if chosen & kinds else AugmentSettings()
-        windows = training_windows(training.examples, windower, augmentation, seed)
+        if cache:
+            windows = training_windows(training.examples, windower, augmentation, seed)
+        else:
+            windows = windower(
+                [*training.examples, *augment(training.examples, augmentation, seed)]
+            )
         task = Task.build(
             training.examples, windows, training.in_domain, config.sampling.empty_windows, seed
         )
@@ -43,17 +56,24 @@ def build_sampler(config: Config, corpus: Corpus, windower: Windower) -> Sampler
     return Sampler(tasks, config.sampling, seed, config.objective.length_threshold)
 
 
-def fit_reader_settings(config: Config, tasks: Sequence[Task]) -> ReaderSettings:
-    """Decoding settings from the training answers, replayed ones aside."""
-    own = [task for task in tasks if task.share is None]
-    longest = config.scoring.max_answer_tokens
+def fit_reader_settings(
+    config: Config, tasks: Sequence[Task], start: ReaderSettings = _USUAL
+) -> ReaderSettings:
+    """Decoding settings from the training answers, but for replayed ones, and from `start`."""
+    own, scoring = [task for task in tasks if task.share is None], config.scoring
+    longest = scoring.max_answer_tokens
     if longest == "auto":
-        longest = max(fit_max_answer_tokens(task.answer_tokens) for task in own)
+        needed = [fit_max_answer_tokens(task.answer_tokens) for task in own]
+        longest = max(
+            [start.max_answer_tokens, *(n for n in needed if n > _USUAL.max_answer_tokens)]
+        )
     prior = fit_length_prior(np.concatenate([task.answer_tokens for task in own]), longest)
-    # Until validation data gives a better threshold: abstain where "no answer" is likeliest.
-    abstain_above = 0.0 if any(task.has_unanswerable for task in own) else None
-    weight = config.scoring.length_prior_weight
-    return ReaderSettings(config.windows, longest, prior, weight, abstain_above)
+    threshold = scoring.abstain_above
+    if threshold == "auto":
+        threshold = start.abstain_above
+        if threshold is None and any(task.has_unanswerable for task in own):
+            threshold = 0.0  # where "no answer" is likeliest, until validation gives a better one
+    return ReaderSettings(config.windows, longest, prior, scoring.length_prior_weight, threshold)
 
 
 def count_steps(config: Config, sampler: Sampler) -> int:
@@ -69,7 +89,7 @@ def windows_a_step(config: Config) -> int:
     if not isinstance(config, MetaConfig):
         return batch
     meta = config.meta
-    if meta.algorithm == "reptile":
+    if meta.algorithm not in ("fomaml", "maml"):  # a user's own is taken to be like Reptile
         return meta.tasks_per_episode * meta.inner_steps * batch
     return meta.tasks_per_episode * (meta.inner_steps * meta.support_size + batch)
 
@@ -80,6 +100,8 @@ def build_algorithm(
     settings = config.optimiser
     if settings.freeze_encoder:
         model.freeze_encoder()
+    if config.run.compile:
+        model._compile_training(config.windows.window_tokens)
     adversary = None
     if config.adversary.adversary != "off":
         if len(sampler.tasks) > 1:
@@ -88,7 +110,20 @@ def build_algorithm(
         else:
             log.warning("The adversary is off: there is only one domain.")
     objective = Objective(config.objective, hardware, adversary, settings.micro_batch_size)
-    if isinstance(config, MetaConfig):
-        kind = META_ALGORITHMS[config.meta.algorithm]
-        return kind(model, objective, sampler, settings, config.meta, world=world)
-    return MultiTask(model, objective, sampler, settings, world=world)
+    if not isinstance(config, MetaConfig):
+        return MultiTask(model, objective, sampler, settings, world=world)
+    kind, own = _algorithm_class(config.meta)
+    meta = [config.meta] if issubclass(kind, MetaAlgorithm) else []
+    return kind(model, objective, sampler, settings, *meta, world=world, **own)
+
+
+def _algorithm_class(meta: MetaSettings) -> tuple[type[Algorithm], dict[str, Any]]:
+    """The class that the settings name, and the values of its own fields."""
+    kind = META_ALGORITHMS.get(meta.algorithm) or _imported(meta.algorithm)
+    if not isinstance(kind, type) or not issubclass(kind, Algorithm) or inspect.isabstract(kind):
+        raise UserError(
+            f"{meta.algorithm}: an algorithm is a subclass of metaqa.MetaAlgorithm, or of "
+            "metaqa.Algorithm, that defines `update`"
+        )
+    supplied = [field.name for field in fields(MetaAlgorithm)]
+    return kind, _own_settings(meta.algorithm, kind, meta.algorithm_settings, supplied)

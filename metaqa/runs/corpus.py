@@ -2,16 +2,18 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from metaqa.data.cache import fingerprint
 from metaqa.data.layout import SAMPLE, SPLITS, find_split
 from metaqa.data.loading import load
-from metaqa.data.splits import draw_shots, split_by_passage
+from metaqa.data.splits import draw_shots, passage_key, split_by_passage
 from metaqa.errors import UserError, option
 from metaqa.examples import Example
 from metaqa.settings.commands import Config, FinetuneConfig, MetaConfig, MultitaskConfig
+from metaqa.settings.layers import flatten
 
 log = logging.getLogger(__name__)
 
@@ -40,9 +42,12 @@ class Corpus:
     compared: list[str] = field(default_factory=list)  # those scored before training too
     support: list[Example] = field(default_factory=list)  # what validation adapts on
     built_in_sample: bool = False
+    _given: Mapping[str, list[Example]] = field(default_factory=dict, repr=False)
 
     def hashes(self) -> dict[str, str]:
-        parts = {f"{s.split}/{s.name}": s.examples for s in self.training}
+        parts: dict[str, list[Example]] = {}
+        for training in self.training:  # two files may have one name
+            parts.setdefault(f"{training.split}/{training.name}", []).extend(training.examples)
         for split, examples in (self.scored | {"support": self.support}).items():
             parts |= {f"{split}/{name}": group for name, group in by_domain(examples).items()}
         return {name: fingerprint(examples) for name, examples in parts.items()}
@@ -64,8 +69,9 @@ def at_most(examples: Sequence[Example], questions: int | None) -> list[Example]
     ]
 
 
-def read_corpus(config: Config) -> Corpus:
-    corpus = Corpus()
+def read_corpus(config: Config, given: Mapping[str, list[Example]] | None = None) -> Corpus:
+    """`given` holds examples that are already in memory, by the names that the config has."""
+    corpus = Corpus(_given=given or {})
     if isinstance(config, FinetuneConfig):
         _add_targets(corpus, config)
     elif isinstance(config, MetaConfig | MultitaskConfig):
@@ -78,11 +84,13 @@ def read_corpus(config: Config) -> Corpus:
             )
         wanted = by_domain(corpus.scored[corpus.val])
         pool = _read(corpus, config, config.scoring.adapt_on, learns=True)
+        held_out = {passage_key(example.context) for example in corpus.scored[corpus.val]}
         pool = [e for e in pool if e.trainable and e.domain in wanted]
+        pool = [e for e in pool if passage_key(e.context) not in held_out]
         if missing := sorted(set(wanted) - set(by_domain(pool))):
             raise UserError(
                 f"{option('adapt_on', config.scoring.adapt_on)} has no questions of "
-                f"{', '.join(missing)}; name the training questions of the validation domains"
+                f"{', '.join(missing)}; name questions of the validation domains, on other passages"
             )
         corpus.support = draw_shots(pool, shots, config.run.seed)
     if corpus.built_in_sample:
@@ -106,7 +114,7 @@ def _add_splits(corpus: Corpus, config: MetaConfig | MultitaskConfig) -> None:
     for name in splits.train_splits:
         if name in found:
             examples = _read(corpus, config, name, learns=True)
-            corpus.training += _training_sets(_label(name), examples, "oodomain" not in name)
+            corpus.training += _training_sets(_label(name), examples, _is_in_domain(name))
         else:
             log.warning("The data folder has no %s; training without it.", name)
     val = splits.val
@@ -149,11 +157,16 @@ def _add_targets(corpus: Corpus, config: FinetuneConfig) -> None:
 
 def _read(corpus: Corpus, config: Config, name: str, learns: bool) -> list[Example]:
     """`learns`: the run will train or select on these questions."""
+    most = config.questions.max_questions
+    if name in corpus._given:
+        return at_most(corpus._given[name], most) if most else corpus._given[name]
+    if name[:1] + name[-1:] == "<>":
+        raise UserError(f"this run's {name[1:-1]} data came from Python; pass it again from there")
     path = find_split(name, config.run.data)
     if learns and "oodomain_test" in path.resolve().parts[-2:]:
         raise UserError(f"{name}: the test split is for final scores; train and select on others")
     corpus.built_in_sample |= path.resolve().is_relative_to(SAMPLE.resolve())
-    examples, most = load(path, config.read), config.questions.max_questions
+    examples = load(path, config.read)
     return at_most(examples, most) if most else examples
 
 
@@ -171,4 +184,20 @@ def _training_sets(split: str, examples: list[Example], in_domain: bool) -> list
 
 def _label(name: str) -> str:
     """A split's name in results and file names."""
-    return name if name in SPLITS else find_split(name, None).resolve().name
+    return name if name in SPLITS else find_split(name, None).resolve().name.strip("<>")
+
+
+def _is_in_domain(name: str) -> bool:
+    """By the split's own name, or that of the split which the file is in."""
+    return "oodomain" not in Path(name).name and not (
+        Path(name).parent.name in SPLITS and Path(name).parent.name.startswith("oodomain")
+    )
+
+
+def _input_paths(config: Config) -> list[Path]:
+    """The files and folders of questions that a run may read."""
+    flat = flatten(config)
+    names = [*flat.get("train_splits", ()), *flat.get("report_splits", ())]
+    names += [flat.get(key) for key in ("train", "val", "source", "replay")]
+    names += [flat["adapt_on"]] * bool(flat["adapt_shots"])
+    return [find_split(name, config.run.data) for name in names if name and name != "auto"]

@@ -1,46 +1,55 @@
-"""A training run from start to end. `meta`, `multitask` and `finetune` all come here."""
+"""A training run from start to end. The commands and the Python calls all come here."""
 
+import copy
 import logging
+import time
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
 
 import torch
 
-from metaqa.data import wordnet
-from metaqa.data.sampling import Sampler
 from metaqa.data.windows import Windower
-from metaqa.errors import DivergedError, option
-from metaqa.evaluation.metrics import score
-from metaqa.files import write_json
+from metaqa.errors import DivergedError, UserError, option
+from metaqa.examples import Example
+from metaqa.files import _refuse_inputs_as_outputs, write_json
+from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.memory import out_of_memory_names
-from metaqa.modeling.pretrained import Pretrained, load_tokenizer, locate
+from metaqa.modeling.pretrained import Pretrained, load_settings, load_tokenizer, locate
 from metaqa.runs import assembly
-from metaqa.runs.corpus import Corpus, read_corpus
-from metaqa.runs.folder import RESULTS, RunFolder
+from metaqa.runs.contents import FORMAT_VERSION, RESULTS
+from metaqa.runs.corpus import Corpus, _input_paths, read_corpus
+from metaqa.runs.facts import _facts, _plan
+from metaqa.runs.folder import RunFolder
+from metaqa.runs.inheriting import _carried, _inherited
 from metaqa.runs.plots import plot_run
-from metaqa.runs.validation import Answerer, Validator, abstention, texts
-from metaqa.settings.commands import Config, MetaConfig
-from metaqa.training.algorithms.cloning import cloner
+from metaqa.runs.validation import Answerer, Validator, _scores
+from metaqa.settings.commands import Config
+from metaqa.settings.layers import _saved_config
+from metaqa.training.callbacks import Callback
 from metaqa.training.distributed import World, joined
-from metaqa.training.loop import Loop
+from metaqa.training.loop import TrainingLoop
 
 log = logging.getLogger(__name__)
+_C = TypeVar("_C", bound=Config)
+_GIVEN_READER = "<reader>"  # the `model` of a run that starts from a Reader in memory
+
+
+@dataclass(frozen=True)
+class _Given:
+    """What a call from Python can hand to a run, and a config cannot hold."""
+
+    data: Mapping[str, list[Example]] = field(default_factory=dict)  # by their names in the config
+    start: Pretrained | None = None
+    callbacks: Sequence[Callback] = ()
 
 
 def train(config: Config) -> dict[str, Any]:
     """Run, or resume, and give what results.json holds. Ranks but the first give {}."""
-    hardware = Hardware.choose(config.run.device, config.run.precision)
-    with joined(hardware.device) as world, out_of_memory_names(option("micro_batch_size")):
-        # Ranks that pick a free folder name at different moments could pick different ones.
-        out = world.gather(config.run.out)[0]
-        folder = RunFolder(replace(config, run=replace(config.run, out=out)))
-        with folder.claimed() if world.is_first else nullcontext():
-            corpus = read_corpus(config)
-            hashes = corpus.hashes()
-            results = folder.finished(hashes) or _run(folder, corpus, hashes, hardware, world)
-            return results if world.is_first else {}
+    return _fit(config, _Given())[0]
 
 
 def planned_windows(config: Config) -> tuple[int, int]:
@@ -53,16 +62,61 @@ def planned_windows(config: Config) -> tuple[int, int]:
     return windows, round(windows * sampler.probabilities @ lengths)
 
 
+def _fit(config: Config, given: _Given) -> tuple[dict[str, Any], Reader | None]:
+    """The results, and the reader unless the run had finished earlier."""
+    hardware = Hardware.choose(config.run.device, config.run.precision)
+    with joined(hardware.device) as world, out_of_memory_names(option("micro_batch_size")):
+        # Ranks that pick a free folder name at different moments could pick different ones.
+        out = world.gather(config.run.out)[0]
+        config = _checked(replace(config, run=replace(config.run, out=out)), given.start)
+        folder = RunFolder(config) if out else None
+        with folder.claimed() if folder and world.is_first else nullcontext():
+            if folder:
+                folder.path = world.gather(folder.path)[0]
+            corpus = read_corpus(config, given.data)
+            hashes = corpus.hashes()
+            results = world.gather(folder.finished(hashes) if folder else None)[0]
+            reader = None
+            if not results:
+                reader = _run(config, corpus, hashes, given, folder, hardware, world)
+                results = reader.results
+            if folder and world.is_first and (reader or folder.path != folder.home):
+                folder._finish()
+            return results if world.is_first else {}, reader
+
+
+def _checked(config: _C, start: Pretrained | None = None) -> _C:
+    """With what it inherits from its model filled in, unless it would write into an input."""
+    if config.run.model == _GIVEN_READER and not start:
+        raise UserError("this run started from a Reader in Python; pass that again as `model`")
+    out = Path(config.run.out or "").expanduser()
+    if config.run.resume and not config.run.inherit and _saved_config(out).is_file():
+        return config  # checked when it began; if it has finished, its start may be gone
+    source = None if start else locate(config.run.model)
+    if config.run.out:
+        _refuse_inputs_as_outputs([out], [source, *_input_paths(config)])
+    if not config.run.inherit:
+        return config
+    return _inherited(config, _carried(start.settings if start else load_settings(str(source))))
+
+
 def _run(
-    folder: RunFolder, corpus: Corpus, hashes: dict[str, str], hardware: Hardware, world: World
-) -> dict[str, Any]:
-    config = folder.config
+    config: Config,
+    corpus: Corpus,
+    hashes: dict[str, str],
+    given: _Given,
+    folder: RunFolder | None,
+    hardware: Hardware,
+    world: World,
+) -> Reader:
+    began = time.monotonic()
     torch.manual_seed(config.run.seed)  # the same new head and discriminator on every rank
-    start = Pretrained.load(config.run.model, for_training=True)
+    start = _copy(given.start) if given.start else Pretrained.load(config.run.model, True)
     start.model.to(hardware.device)
     start.settings = replace(start.settings, windows=config.windows)
-    sampler = assembly.build_sampler(config, corpus, start.windower())
-    member = replace(start, settings=assembly.fit_reader_settings(config, sampler.tasks))
+    sampler = assembly.build_sampler(config, corpus, start.windower(), cache=bool(folder))
+    settings = assembly.fit_reader_settings(config, sampler.tasks, start.settings)
+    member = replace(start, settings=settings)
     algorithm = assembly.build_algorithm(config, member.model, sampler, hardware, world)
     torch.manual_seed(config.run.seed + (world.rank + 1) * 2**20)  # but dropout of its own
 
@@ -71,18 +125,20 @@ def _run(
     evaluator = None
     if corpus.val and world.is_first:
         evaluator = Validator(config, corpus, member, hardware, answerers[corpus.val])
-    loop = Loop(algorithm, assembly.count_steps(config, sampler), config.loop, folder, evaluator)
+    callbacks = [folder, *given.callbacks] if folder else given.callbacks
+    steps = assembly.count_steps(config, sampler)
+    loop = TrainingLoop(algorithm, steps, config.loop, callbacks, evaluator)
     exact = replace(hardware, precision="fp32")  # as `evaluate` and `predict` will run it
+    fit_on = corpus.val if config.scoring.abstain_above == "auto" else None
 
-    state = folder.saved_state()
-    record = {}
+    state = folder.saved_state() if folder else None
+    record = _facts(config, corpus, sampler, algorithm) | {"data": hashes}
     if world.is_first:
-        facts = _facts(config, corpus, sampler, hardware, world) | {"data": hashes}
-        log.info(_plan(facts, loop.steps, folder))
+        log.info("%s", _plan(record, steps, folder.path if folder else None))
         if state is None:
             compared = {split: answerers[split] for split in corpus.compared}
-            facts["before"], _ = _score(replace(start), compared, corpus.val, exact)
-        record = folder.begin(facts, state)
+            record["before"], _ = _scores(replace(start), compared, fit_on, exact)
+        record = folder.begin(record, state) if folder else record
     if state:
         loop.load_state_dict(state)
         log.info("Resuming after step %d.", loop.step)
@@ -91,86 +147,44 @@ def _run(
     try:
         loop.run()
     except DivergedError:
-        if world.is_first:
+        if folder and world.is_first:
             member.save(folder.path / "model")
         raise
     trained_on = loop.trained_on()
-    if not world.is_first:
-        return {}
-
-    scores, predictions = _score(member, answerers, corpus.val, exact)
-    member.save(folder.path / "model")
-    for split, answers in predictions.items():
-        write_json(folder.path / "predictions" / f"{split}.json", answers)
-    shown = corpus.val or next(iter(scored), "")
-    golds = [example.golds[0] for example in scored.get(shown, []) if example.golds]
-    plot_run(folder.path, list(predictions.get(shown, {}).values()), golds)
-    selector = loop.selector
-    results = record | {
-        "steps": loop.steps,
-        "trained_on": trained_on,
-        "kept": {"step": selector.best_step, "val_f1": selector.best_f1},
-        "scores": scores,
-        "seconds": round(folder.seconds, 1),
-    }
-    write_json(folder.path / RESULTS, results)  # last, because it marks the run as finished
-    return results
-
-
-def _score(
-    member: Pretrained, answerers: dict[str, Answerer], val: str | None, hardware: Hardware
-) -> tuple[dict[str, Any], dict[str, dict[str, str]]]:
-    """Scores and answers by split. First fits the member's abstention threshold on `val`."""
-    if answerers:
-        log.info("Scoring %s.", ", ".join(answerers))
-    spans = {split: answerer(member, hardware) for split, answerer in answerers.items()}
-    threshold = member.settings.abstain_above
-    if val:
-        threshold = abstention(answerers[val].examples, spans[val], threshold)
-        member.settings = replace(member.settings, abstain_above=threshold)
-    answers = {s: texts(a.examples, spans[s], threshold) for s, a in answerers.items()}
-    return {s: score(a.examples, answers[s]) for s, a in answerers.items()}, answers
-
-
-def _facts(
-    config: Config, corpus: Corpus, sampler: Sampler, hardware: Hardware, world: World
-) -> dict[str, Any]:
-    """What a run records about itself, beside its settings."""
-    facts: dict[str, Any] = {
-        "command": config.command,
-        "model": config.run.model,
-        "seed": config.run.seed,
-        "decoder": config.scoring.decoder,
-        "val": corpus.val,
-        "built_in_sample": corpus.built_in_sample,
-        "device": hardware.device.type,
-        "precision": hardware.precision,
-        "processes": world.size,
-        "tasks": [
-            {
-                "name": task.name,
-                "in_domain": task.in_domain,
-                "questions": task.questions,
-                "windows": len(task.windows),
-                "chance": float(chance),
-                "length_threshold": threshold,
-            }
-            for task, chance, threshold in zip(
-                sampler.tasks, sampler.probabilities, sampler.length_thresholds, strict=True
-            )
-        ],
-    }
-    if isinstance(config, MetaConfig) and config.meta.algorithm == "reptile":
-        facts["cloner"] = cloner()
-    if config.augmentation.augment in ("synonym", "eda"):
-        facts["part_of_speech_filter"] = wordnet.has_tagger()
-    return facts
-
-
-def _plan(facts: dict[str, Any], steps: int, folder: RunFolder) -> str:
-    tasks = ", ".join(f"{t['name']} {t['questions']:,} ({t['chance']:.1%})" for t in facts["tasks"])
-    unit = "episodes" if facts["command"] == "meta" else "steps"
-    return (
-        f"Training questions (chance of a draw): {tasks}.\n"
-        f"{steps:,} {unit} on {facts['device']} in {facts['precision']}, into {folder.path}."
+    world._copy_from_first(member.model.parameters())
+    scores, predictions = _scores(member, answerers, fit_on if world.is_first else None, exact)
+    reader = Reader([member], exact, decoder=config.scoring.decoder)
+    if folder and world.is_first:
+        _save(folder.path, member, corpus, predictions)
+    reader.results = (
+        {"format_version": FORMAT_VERSION}
+        | record
+        | {
+            "steps": loop.steps,
+            "trained_on": trained_on,
+            "kept": {"step": loop.selector.best_step, "val_f1": loop.selector.best_f1},
+            "scores": scores,
+            "seconds": round(folder.seconds if folder else time.monotonic() - began, 1),
+        }
     )
+    if folder and world.is_first:
+        write_json(folder.path / RESULTS, reader.results)  # last: it marks the run as finished
+    return reader
+
+
+def _copy(start: Pretrained) -> Pretrained:
+    """As if it had been saved and loaded, so that training leaves the user's reader alone."""
+    model = copy.deepcopy(start.model).requires_grad_(True)
+    model._compiled_window = None
+    return replace(start, model=model)
+
+
+def _save(
+    folder: Path, member: Pretrained, corpus: Corpus, predictions: dict[str, dict[str, str]]
+) -> None:
+    member.save(folder / "model")
+    for split, answers in predictions.items():
+        write_json(folder / "predictions" / f"{split}.json", answers)
+    shown = corpus.val or next(iter(corpus.scored), "")
+    golds = [example.golds[0] for example in corpus.scored.get(shown, []) if example.golds]
+    plot_run(folder, list(predictions.get(shown, {}).values()), golds)

@@ -1,11 +1,11 @@
 """A run's folder: who may write there, its record, its log and its checkpoint."""
 
 import json
+import logging
 import os
-import shutil
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -15,32 +15,45 @@ from torch.utils.tensorboard import SummaryWriter
 
 from metaqa import __version__
 from metaqa.errors import UserError, option, some
-from metaqa.files import atomic, check_version, write_json
-from metaqa.settings.commands import Config
-from metaqa.settings.layers import SAVED_CONFIG, flatten, resolve, to_toml
-from metaqa.training import checkpoint
-
-FORMAT_VERSION = 1
-RECORD, RESULTS, METRICS = "run.json", "results.json", "metrics.jsonl"
-CHECKPOINT = "checkpoint.safetensors"
-# In the order of deletion: what marks a run as finished or resumable goes first.
-_CONTENTS = (
-    *(RESULTS, CHECKPOINT, METRICS, "model", "predictions", "plots", "tensorboard"),
-    *(RECORD, SAVED_CONFIG),
+from metaqa.files import atomic, write_json
+from metaqa.runs import contents
+from metaqa.runs.contents import CHECKPOINT, FORMAT_VERSION, METRICS, RECORD, RESULTS
+from metaqa.runs.plots import read_log
+from metaqa.settings.commands import Config, FinetuneConfig
+from metaqa.settings.layers import (
+    _REPLACEMENT,
+    SAVED_CONFIG,
+    _saved_config,
+    flatten,
+    resolve,
+    to_toml,
 )
-_FREE_TO_CHANGE = {"out", "resume", "data", "device", "checkpoint_every", "micro_batch_size"}
+from metaqa.training import checkpoint
+from metaqa.training.callbacks import Callback
+from metaqa.training.loop import TrainingLoop
+
+log = logging.getLogger(__name__)
+_OF_THIS_CALL = {"out", "resume", "device", "trust_code", "inherit", "keep_checkpoint"}
+_FREE_TO_CHANGE = _OF_THIS_CALL | {"data", "checkpoint_every", "micro_batch_size", "compile"}
 _PACKAGES = ("torch", "transformers", "tokenizers", "numpy", "higher", "nlpaug", "nltk")
 
 
-class RunFolder:
-    """Writes a run's settings, log and checkpoint to its folder. Only the first rank writes."""
+class RunFolder(Callback):
+    """Writes a run's settings, log and checkpoint to its folder. Only the first rank writes.
+
+    `path` is where it writes. A run that overwrites another works in a subfolder of `home`, and
+    takes the old run's place only when it has finished.
+    """
 
     def __init__(self, config: Config) -> None:
         if config.run.out is None:
             raise UserError("a run needs a folder; set `out`")
-        self.config, self.path = config, Path(config.run.out).expanduser()
+        self.config = config
+        self.path = self.home = Path(config.run.out).expanduser()
+        self._holds_runs = isinstance(config, FinetuneConfig) and config.target.per_domain
         self._board: SummaryWriter | None = None
         self._began = time.monotonic()
+        self._worth_keeping = True
 
     @property
     def seconds(self) -> float:
@@ -49,31 +62,48 @@ class RunFolder:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Sole use of the folder, if this run may have it."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = self.path / ".lock"
+        """Sole use of the folder, if this run may have it, with the run's settings saved there."""
+        self._check_claim()  # first, so that a refusal leaves no trace
+        is_new, lock = not self.home.exists(), self.home / ".lock"
+        self.home.mkdir(parents=True, exist_ok=True)
         with ExitStack() as stack:
             try:
                 stack.enter_context(FileLock(lock, blocking=False))
             except Timeout:
                 raise UserError(
-                    f"{self.path}: another run is using it; change {option('out')}"
+                    f"{self.home}: another run is using it; change {option('out')}"
                 ) from None
-            stack.callback(self._close, lock)
+            stack.callback(self._close_board)
             self._check_claim()
-            yield
+            self._take_folder()
+            try:
+                yield
+            except UserError:
+                if not self._worth_keeping:  # a mistake, and the run never began
+                    contents._remove(self.path, contents._written(self.path))
+                    with suppress(OSError):
+                        if self.path != self.home:
+                            self.path.rmdir()
+                        elif is_new:
+                            lock.unlink()
+                            self.home.rmdir()
+                raise
 
     def finished(self, hashes: dict[str, str]) -> dict[str, Any] | None:
         """When resuming, refuse changed data, and give the results if the run has ended."""
-        if not (self.config.run.resume and (self.path / RECORD).is_file()):
+        if not self.config.run.resume:
             return None
-        saved = self._read(RECORD)["data"]
+        saved = contents._record(self.path).get("data", hashes)
         if changed := sorted(n for n in saved | hashes if saved.get(n) != hashes.get(n)):
             raise UserError(
-                f"{self.path}: the data has changed since this run began ({some(changed)}); "
+                f"{self.home}: the data has changed since this run began ({some(changed)}); "
                 "restore it, or start a new run"
             )
-        return self._read(RESULTS) if (self.path / RESULTS).is_file() else None
+        if contents._is_finished(self.path):
+            return contents._read(self.path / RESULTS)
+        if (self.path / RESULTS).is_file():
+            log.warning("%s: its model is gone; training it again.", self.home)
+        return None
 
     def saved_state(self) -> dict[str, Any] | None:
         resumable = self.config.run.resume and (self.path / CHECKPOINT).is_file()
@@ -81,23 +111,26 @@ class RunFolder:
 
     def begin(self, facts: dict[str, Any], state: dict[str, Any] | None) -> dict[str, Any]:
         """Start the files afresh, or cut the log back to a saved state. Gives the run's record."""
+        self._worth_keeping = True
+        kept = {SAVED_CONFIG, RECORD, "model"} | ({CHECKPOINT, METRICS} if state else set())
+        contents._remove(
+            self.path, [f for f in contents._written(self.path) if f.parts[0] not in kept]
+        )
         if state is None:
-            for name in _CONTENTS:
-                self._delete(name)
-            with atomic(self.path / SAVED_CONFIG) as partial:
-                partial.write_text(to_toml(self.config), "utf-8")
-            packages = {"metaqa": __version__} | {name: version(name) for name in _PACKAGES}
-            record = {"format_version": FORMAT_VERSION, **facts, "packages": packages}
-            write_json(self.path / RECORD, record)
+            self._write_settings(facts)
         else:
             self._began -= state.get("seconds", 0)  # older checkpoints hold none
-        with (self.path / METRICS).open("a") as file:
-            file.truncate(state["logged_bytes"] if state else 0)
-        self._delete("tensorboard")
+        self._cut_log(state["logged_bytes"] if state else 0)
         self._board = SummaryWriter(self.path / "tensorboard")
-        for line in (self.path / METRICS).read_text("utf-8").splitlines():
-            self._draw(json.loads(line))
-        return self._read(RECORD)
+        for line in read_log(self.path):
+            self._draw(line)
+        return contents._read(self.path / RECORD)
+
+    def on_log(self, loop: TrainingLoop, line: dict[str, Any]) -> None:
+        self.log(line)
+
+    def on_checkpoint(self, loop: TrainingLoop, state: dict[str, Any]) -> None:
+        self.save_checkpoint(state)
 
     def log(self, line: dict[str, Any]) -> None:
         with (self.path / METRICS).open("a", encoding="utf-8") as file:
@@ -110,46 +143,86 @@ class RunFolder:
             progress = {"logged_bytes": file.tell(), "seconds": self.seconds}
             checkpoint.save(state | progress, self.path / CHECKPOINT)
 
+    def _finish(self) -> None:
+        """Once results.json is written: drop the checkpoint, and take an older run's place."""
+        self._close_board()
+        if not self.config.loop.keep_checkpoint:
+            (self.path / CHECKPOINT).unlink(missing_ok=True)
+        if self.path != self.home:
+            contents._replace_run(self.home, self.path)
+            self.path = self.home
+
     def _check_claim(self) -> None:
-        run, saved = self.config.run, self.path / SAVED_CONFIG
+        run, home, another = self.config.run, self.home, f"another {option('out')}"
+        if (home / "config.json").exists():
+            raise UserError(f"{home}: holds config.json, as a model folder does; pass {another}")
+        held = [name for name in contents._NAMES if (home / name).exists()]
+        record = contents._record(home)
+        if held and not record:
+            raise UserError(f"{home}: already holds {held[0]}, which no run wrote; pass {another}")
+        if self._holds_runs and "data" in record:
+            raise UserError(f"{home}: holds one run, not one for each domain; pass {another}")
+        saved = _saved_config(home)
         if run.resume and saved.is_file():
-            then = flatten(resolve(self.config.command, {}, str(saved)))
-            changes = [
-                f"{option(key)} was {then[key]}, now {value}"
-                for key, value in flatten(self.config).items()
-                if key not in _FREE_TO_CHANGE and then[key] != value
-            ]
-            if changes:
+            then = resolve(self.config.command, {"trust_code": True}, str(saved))
+            if changes := self._changes_from(then, _FREE_TO_CHANGE):
                 raise UserError(
-                    f"{self.path}: cannot resume under other settings ({'; '.join(changes)}); "
+                    f"{home}: cannot resume under other settings ({'; '.join(changes)}); "
                     "change them back, or start a new run"
                 )
-        elif not run.overwrite and (held := [n for n in _CONTENTS if (self.path / n).exists()]):
+        elif held not in ([], [RECORD]) and not run.overwrite:
             raise UserError(
-                f"{self.path}: already holds {held[0]}; "
+                f"{home}: already holds {held[0]}; "
                 f"pass {(option('resume', True) + ', ') * saved.is_file()}"
-                f"{option('overwrite', True)} or another {option('out')}"
+                f"{option('overwrite', True)} or {another}"
             )
+        elif run.resume and not self._changes_from(resolve(self.config.command, {}), _OF_THIS_CALL):
+            raise UserError(f"{home}: nothing to resume; start the run with its whole command")
+
+    def _changes_from(self, other: Config, ignored: set[str]) -> list[str]:
+        then = flatten(other)
+        return [
+            f"{option(key)} was {then[key]}, now {value}"
+            for key, value in flatten(self.config).items()
+            if key not in ignored and then[key] != value
+        ]
+
+    def _take_folder(self) -> None:
+        """Choose `path`. A new run's settings go there before any slow work."""
+        saved = _saved_config(self.home)
+        if self.config.run.resume and saved.is_file():
+            self.path = saved.parent
+            return
+        if self.config.run.resume:
+            log.warning("%s holds nothing to resume; starting a new run.", self.home)
+        if self.config.run.overwrite and contents._record(self.home):
+            if self._holds_runs:
+                return  # its settings are replaced once each domain's are
+            self.path = self.home / _REPLACEMENT
+            contents._remove(self.path, contents._written(self.path))
+        self._worth_keeping = False
+        self._write_settings({})
+
+    def _write_settings(self, facts: dict[str, Any]) -> None:
+        packages = {"metaqa": __version__} | {name: version(name) for name in _PACKAGES}
+        about = {"format_version": FORMAT_VERSION, "command": self.config.command}
+        write_json(self.path / RECORD, about | facts | {"packages": packages})
+        with atomic(self.path / SAVED_CONFIG) as partial:
+            partial.write_text(to_toml(self.config), "utf-8")
+
+    def _cut_log(self, size: int) -> None:
+        with (self.path / METRICS).open("ab+") as file:
+            file.seek(0)
+            whole = file.read(size).rfind(b"\n") + 1
+            file.truncate(whole)
+        if whole < size:
+            log.warning("%s: has lost lines; the log goes on without them.", self.path / METRICS)
 
     def _draw(self, line: dict[str, Any]) -> None:
         assert self._board
         for name in line.keys() - {"step"}:
             self._board.add_scalar(name, line[name], line["step"])
 
-    def _read(self, name: str) -> dict[str, Any]:
-        saved: dict[str, Any] = json.loads((self.path / name).read_text("utf-8"))
-        check_version(saved["format_version"], FORMAT_VERSION, self.path / name)
-        return saved
-
-    def _delete(self, name: str) -> None:
-        path = self.path / name
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
-
-    def _close(self, lock: Path) -> None:
+    def _close_board(self) -> None:
         if self._board:
             self._board.close()
-        if list(self.path.iterdir()) == [lock] and os.name == "posix":  # the run never began
-            shutil.rmtree(self.path)

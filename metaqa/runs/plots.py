@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from metaqa.errors import UserError
 from metaqa.evaluation.metrics import LONG_ANSWER_WORDS
 
 Log = Sequence[Mapping[str, Any]]
@@ -48,8 +49,13 @@ def plot_run(folder: Path, predicted: Sequence[str], gold: Sequence[str]) -> Non
 
 def read_log(folder: Path) -> list[dict[str, Any]]:
     path = folder / "metrics.jsonl"
-    lines = path.read_text("utf-8").splitlines() if path.is_file() else []
-    return [json.loads(line) for line in lines if line.strip()]
+    lines = []
+    for number, line in enumerate(path.read_bytes().splitlines() if path.is_file() else [], 1):
+        try:
+            lines += [dict(json.loads(line))] if line.strip() else []
+        except (ValueError, TypeError) as error:
+            raise UserError(f"{path}: line {number} is damaged; delete that line") from error
+    return lines
 
 
 def curves(logs: Logs, keys: Sequence[str], along: str) -> Figure | None:

@@ -1,18 +1,21 @@
 """Scoring a model in training: as it stands, or after a few steps on each target domain."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 
 from metaqa.data.sampling import Sampler
 from metaqa.data.task import Task
-from metaqa.data.windows import warn_of_cut_questions
+from metaqa.data.windows import Windows, warn_of_cut_questions
 from metaqa.evaluation.calibration import fit_abstention
 from metaqa.evaluation.metrics import score
 from metaqa.examples import Example, Prediction
-from metaqa.inference.decoding import choose
+from metaqa.inference.backends import _TorchBackend
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import SpanModel
@@ -24,6 +27,7 @@ from metaqa.training.algorithms import MultiTask
 from metaqa.training.algorithms.cloning import clone
 from metaqa.training.objective import Objective
 
+log = logging.getLogger(__name__)
 _REMEMBERED = 3
 
 
@@ -38,15 +42,19 @@ class Answerer:
 
     def __call__(self, member: Pretrained, hardware: Hardware) -> list[Prediction]:
         """The best spans, without abstaining."""
-        reader = Reader([member], hardware, decoder=self.decoder)
-        sums = torch.stack([w.detach().sum(dtype=torch.float64) for w in member.model.parameters()])
-        key = hardware, tuple(sums.tolist())
+        never_abstains = replace(member, settings=replace(member.settings, abstain_above=None))
+        reader = Reader([never_abstains], hardware, decoder=self.decoder)
+        backend = partial(self._remembered, _TorchBackend(member.model, hardware))
+        return reader._answers(self.examples, [self.windows], backend=backend)
+
+    def _remembered(self, backend: _TorchBackend, windows: Windows) -> list[np.ndarray]:
+        sums = [w.detach().sum(dtype=torch.float64) for w in backend.model.parameters()]
+        key = backend.hardware, tuple(torch.stack(sums).tolist())
         if key not in self._logits:
             if len(self._logits) == _REMEMBERED:
                 del self._logits[next(iter(self._logits))]
-            self._logits[key] = reader.logits(member, self.windows)
-        candidates = reader.decode(member, self.windows, self._logits[key])
-        return [choose(c, e.context) for c, e in zip(candidates, self.examples, strict=True)]
+            self._logits[key] = backend(windows)
+        return self._logits[key]
 
 
 def texts(
@@ -63,6 +71,21 @@ def abstention(
     """A threshold fitted on these questions, if some of them have no answer."""
     fits = any(example.unanswerable for example in examples)
     return fit_abstention(examples, answers) if fits else otherwise
+
+
+def _scores(
+    member: Pretrained, answerers: dict[str, Answerer], fit_on: str | None, hardware: Hardware
+) -> tuple[dict[str, Any], dict[str, dict[str, str]]]:
+    """Scores and answers by split. First fits the member's abstention threshold on `fit_on`."""
+    if answerers:
+        log.info("Scoring %s.", ", ".join(answerers))
+    spans = {split: answerer(member, hardware) for split, answerer in answerers.items()}
+    threshold = member.settings.abstain_above
+    if fit_on:
+        threshold = abstention(answerers[fit_on].examples, spans[fit_on], threshold)
+        member.settings = replace(member.settings, abstain_above=threshold)
+    answers = {s: texts(a.examples, spans[s], threshold) for s, a in answerers.items()}
+    return {s: score(a.examples, answers[s]) for s, a in answerers.items()}, answers
 
 
 class Validator:
@@ -96,7 +119,9 @@ class Validator:
             member = replace(self.member, model=self._adapted(model, support) if support else model)
             examples += answerer.examples
             answers += answerer(member, self.hardware)
-        threshold = abstention(examples, answers, self.member.settings.abstain_above)
+        threshold = self.member.settings.abstain_above
+        if self.config.scoring.abstain_above == "auto":
+            threshold = abstention(examples, answers, threshold)
         scores = score(examples, texts(examples, answers, threshold))
         each = {f"f1/{name}": domain["f1"] for name, domain in scores["domains"].items()}
         return {"em": scores["all"]["em"], "f1": scores["all"]["f1"], **each}

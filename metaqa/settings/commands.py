@@ -1,5 +1,6 @@
 """Every setting of the training commands, in groups. No two fields share a name."""
 
+from dataclasses import field
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
@@ -48,6 +49,10 @@ class RunSettings:
     """Replace the run in --out."""
     compile: bool = False
     """Train through torch.compile. It takes minutes to start, so it pays in long runs on a GPU."""
+    trust_code: bool = False
+    """Import the algorithm and losses that a run's config.toml names. They can do anything."""
+    inherit: tuple[str, ...] = field(default=(), compare=False)
+    """Settings to take from --model, where it has saved them. Any that you set are left out."""
 
     def __post_init__(self) -> None:
         if self.resume and self.overwrite:
@@ -121,7 +126,7 @@ class ScoringSettings:
     decoder: Decoder = "exact"
     """robustqa is for comparing with published figures."""
     max_answer_tokens: Size | Literal["auto"] = 30
-    """The longest answer. auto: 30, or more where the training answers need it."""
+    """The longest answer. auto: --model's own (30 for most), or more if the answers need it."""
     length_prior_weight: Weight = 0.0
     """Weight, in decoding, of the length prior that every run fits and saves."""
     val_questions: Size | None = None
@@ -134,6 +139,9 @@ class ScoringSettings:
     """AdamW steps for that copy."""
     adapt_lr: Rate = 3e-5
     """Their learning rate."""
+    abstain_above: float | Literal["auto"] | None = "auto"
+    """Give no answer when its score beats the best span's by more than this. auto: fitted on
+    validation data with unanswerable questions, else --model's own. None: always answer."""
 
 
 @dataclass(frozen=True, config=STRICT)

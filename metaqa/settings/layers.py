@@ -3,9 +3,9 @@
 import difflib
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import tomli_w
 from pydantic import ValidationError
@@ -14,10 +14,14 @@ from metaqa.errors import UserError, option
 from metaqa.settings.commands import CONFIGS, Config
 
 SAVED_CONFIG = "config.toml"
+_REPLACEMENT = "replacement.partial"  # where a run works until it can overwrite an older one
+_T = TypeVar("_T")
+_INHERITED: tuple[str, ...] = ("window_tokens", "overlap_tokens", "question_tokens")
+_INHERITED += ("max_answer_tokens", "length_prior_weight")
 _DEFAULTS = Path(__file__).with_name("defaults.toml")
 _PRESETS = Path(__file__).parents[2] / "configs" / "presets"  # by path: `configs` may be a user's
 _NONE = "None"  # TOML has no null, so it is spelt as on the command line
-_OF_ONE_CALL = ("out", "resume", "overwrite")
+_OF_ONE_CALL = ("out", "resume", "overwrite", "trust_code", "inherit")
 
 
 def preset_names() -> list[str]:
@@ -29,23 +33,69 @@ def resolve(
 ) -> Config:
     """The command's defaults, then each preset (a name or a file), then `settings`."""
     presets = [preset] if isinstance(preset, str) else preset or []
+    layers = [*((name, read_preset(name, command)) for name in presets), ("", settings)]
     chosen: dict[str, Any] = {}
-    for layer in [*(read_preset(name, command) for name in presets), settings]:
+    for _, layer in layers:
         if "epochs" in layer:
             chosen.pop("steps", None)  # or an earlier `steps` would silence it
         chosen |= layer
     _check_keys(chosen, command, "settings")
     defaults = _read(_DEFAULTS)
     flat = defaults[command] | defaults.get(str(chosen.get("algorithm")), {}) | chosen
+    flat.setdefault("inherit", [key for key in _INHERITED if key not in chosen])
     groups: dict[str, dict[str, Any]] = {group.name: {} for group in fields(CONFIGS[command])}
     for key, group in _groups(command).items():
         if key in flat:
             value = str(flat[key]) if isinstance(flat[key], Path) else flat[key]
-            groups[group][key] = None if value == _NONE else value
+            groups[group][key] = None if isinstance(value, str) and value == _NONE else value
     try:
-        return CONFIGS[command](**groups)  # type: ignore[arg-type]  # pydantic builds the groups
+        config = CONFIGS[command](**groups)  # type: ignore[arg-type]  # pydantic builds the groups
     except ValidationError as error:
         raise explained(error) from error
+    if settings.get("trust_code") is not True:
+        _refuse_unasked_code(flatten(config), layers)
+    return config
+
+
+def _with_saved_run(command: str, settings: Mapping[str, Any], presets: Sequence[str]) -> list[str]:
+    """The presets, after the run's own config.toml if the run is being resumed."""
+    run = resolve(command, {**settings, "trust_code": True}, presets).run
+    saved = _saved_config(Path(run.out or "").expanduser())
+    is_run = run.resume and run.out and saved.is_file() and saved.with_name("run.json").is_file()
+    return [str(saved), *presets] if is_run else list(presets)
+
+
+def _saved_config(folder: Path) -> Path:
+    """The settings of the run in this folder: of the newer, while one is replacing another."""
+    newer = folder / _REPLACEMENT / SAVED_CONFIG
+    return newer if newer.is_file() else folder / SAVED_CONFIG
+
+
+def _changed(settings: _T, changes: Mapping[str, Any]) -> _T:
+    """One group of settings with these values, or one line on what is wrong with them."""
+    group: Any = settings
+    known = [field.name for field in fields(group)]
+    if unknown := sorted(changes.keys() - set(known)):
+        raise UserError(f"there is no setting {unknown[0]} here; there are {', '.join(known)}")
+    try:
+        changed: _T = replace(group, **changes)
+    except ValidationError as error:
+        raise explained(error) from error
+    return changed
+
+
+def _refuse_unasked_code(
+    flat: Mapping[str, Any], layers: Sequence[tuple[str, Mapping[str, Any]]]
+) -> None:
+    """A run's config.toml may be a stranger's, so its word alone imports nothing."""
+    for key in ("algorithm", "losses"):
+        names = [flat[key]] if isinstance(flat.get(key), str) else flat.get(key, ())
+        source = next((name for name, layer in reversed(layers) if key in layer), "")
+        if (code := [name for name in names if ":" in name]) and Path(source).name == SAVED_CONFIG:
+            raise UserError(
+                f"{source} names code to run: {', '.join(code)}. If you trust it, pass "
+                f"{option('trust_code', True)}, or name it yourself with {option(key)}"
+            )
 
 
 def read_preset(name: str, command: str) -> dict[str, Any]:
@@ -62,6 +112,8 @@ def read_preset(name: str, command: str) -> dict[str, Any]:
         raise UserError(f"{option('preset', name)} is for {commands}")
     preset |= tables.get(command, {})
     _check_keys(preset, command, name)
+    if "trust_code" in preset:
+        raise UserError(f"{name}: a file cannot set trust_code; delete that line")
     return preset
 
 

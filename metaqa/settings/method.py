@@ -1,9 +1,12 @@
 """Settings of the method. They share one module so that reading them imports no torch."""
 
+from dataclasses import field
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 from pydantic.dataclasses import dataclass
+
+from metaqa.errors import option
 
 STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 Count = Annotated[int, Field(ge=0)]
@@ -15,6 +18,8 @@ Decay = Annotated[float, Field(ge=0, lt=1)]
 Decoder = Literal["exact", "robustqa"]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 Schedule = Literal["constant", "linear"]
+_OwnSettings = dict[str, int | float | bool | str]
+_BUILT_IN_ALGORITHMS = ("reptile", "fomaml", "maml")
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -59,6 +64,11 @@ class ObjectiveSettings:
     least threshold that spares 95% of its training answers."""
     brevity_penalty: Weight = 0.0
     """Exponent of the brevity factor; 1 is the published form."""
+    losses: dict[str, Weight] = field(default_factory=dict, hash=False)
+    """Losses of your own, with their weights, as in: --losses mine:entropy 0.1."""
+    loss_settings: _OwnSettings = field(default_factory=dict, hash=False)
+    """Their keyword arguments, as in: --loss-settings temperature 2. entropy.temperature reaches
+    that one loss alone."""
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -111,21 +121,22 @@ class OptimiserSettings:
 class MetaSettings:
     """Episodes and the outer step."""
 
-    algorithm: Literal["reptile", "fomaml", "maml"] = "reptile"
-    """The meta-learner. fomaml and maml bring their own optimiser defaults."""
+    algorithm: str = "reptile"
+    """reptile, fomaml, maml, or a class of your own as MODULE:CLASS. fomaml and maml bring their
+    own optimiser defaults."""
     episodes: Size = 2400
     """Outer steps."""
     tasks_per_episode: Size = 3
     """Tasks drawn, with replacement, for each episode."""
-    inner_steps: Size = 3
+    inner_steps: Size = 6
     """Steps on each task."""
     keep_inner_state: bool = True
     """Reptile: carry one inner optimiser state from task to task."""
     outer_optimiser: Literal["sgd", "adamw"] = "sgd"
     """The optimiser of the outer step."""
-    outer_lr: Rate = 0.7
+    outer_lr: Rate = 1.2
     """The outer step size."""
-    outer_momentum: Decay = 0.9
+    outer_momentum: Decay = 0.6
     """Nesterov momentum for sgd; the first-moment decay for adamw."""
     outer_schedule: Schedule = "linear"
     """linear: the outer step size decays to 0."""
@@ -133,6 +144,15 @@ class MetaSettings:
     """fomaml and maml: windows in each inner step. The query set is one batch."""
     adapted_layers: Count | None = None
     """fomaml and maml: inner steps change the head and this many top layers. None: everything."""
+    algorithm_settings: _OwnSettings = field(default_factory=dict, hash=False)
+    """The fields of your own algorithm, as in: --algorithm-settings pull 0.5."""
+
+    def __post_init__(self) -> None:
+        if self.algorithm not in _BUILT_IN_ALGORITHMS and ":" not in self.algorithm:
+            raise ValueError(
+                f"{option('algorithm', self.algorithm)}: pass {', '.join(_BUILT_IN_ALGORITHMS)}, "
+                "or a class of your own as MODULE:CLASS"
+            )
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -144,10 +164,13 @@ class LoopSettings:
     validate_every: Count = 1000
     """Score the validation split this often, and at the end. 0: at the end alone."""
     checkpoint_every: Count = 1000
-    """Save a checkpoint this often, at the end, and on Ctrl-C or SIGTERM. 0: not in between."""
+    """Save a checkpoint this often, after the last step, and on Ctrl-C or SIGTERM. 0: only
+    then."""
     keep: Literal["best", "last"] = "best"
     """Which weights to keep. With no validation data, the last."""
     blend: Share = 1.0
     """Validate and keep start + blend * (trained - start)."""
     start_competes: bool = False
     """Keep the starting weights if nothing scores better on validation."""
+    keep_checkpoint: bool = False
+    """Leave the last checkpoint in the folder of a finished run."""

@@ -1,9 +1,8 @@
 """Running cells: each stage once, then the splits that are not scored yet."""
 
-import json
 import logging
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
@@ -12,9 +11,10 @@ from metaqa.data.loading import load
 from metaqa.errors import UserError
 from metaqa.examples import Example
 from metaqa.modeling.hardware import Hardware
+from metaqa.runs.contents import RESULTS, _is_finished, _read
 from metaqa.runs.fit import train
-from metaqa.runs.folder import CHECKPOINT, RESULTS
 from metaqa.runs.plots import read_log
+from metaqa.settings.layers import SAVED_CONFIG
 from metaqa.studies import records
 from metaqa.studies.cells import Cell, start_name
 from metaqa.studies.inputs import digest, model_hash, portable, slug, split_hashes, split_name
@@ -43,14 +43,16 @@ class CellRunner:
         result = result or self._trained(cell)
         runs = [stage.run for stage in result.stages.values()]
         folder = self.paths.work / (runs[-1] if runs else start_name(cell.model))
-        if runs and not (folder / RESULTS).is_file():
+        if runs and not _is_finished(folder):
             raise UserError(
                 f"its model is not in {self.paths.work}. Pass the --work folder that it was "
                 "trained in, or --redo to train it again and replace its scores"
             )
-        scorer = Scorer(str(folder) if runs else cell.model, cell.score.overrides, hardware)
+        *earlier, model = [cell.model, *(str(self.paths.work / run) for run in runs)]
+        scorer = Scorer(model, cell.score.overrides, hardware, earlier[-1] if earlier else None)
+        blend = "" if cell.score.blend in (None, 1) else f"-blend{cell.score.blend}"
         for split, (name, saved, examples) in questions.items():
-            logits = folder / "logits" / f"{name}-{hardware.precision}.npy"
+            logits = folder / "logits" / f"{name}-{hardware.precision}{blend}.npy"
             with self.paths.lock(folder.name):
                 result.splits[split] = scorer.score(examples, name, saved.data, logits)
             with self.paths.lock("results"):
@@ -83,12 +85,13 @@ class CellRunner:
         if stage.run in self._failed:
             raise UserError(f"it needs {folder}, which failed for an earlier cell")
         with self.paths.lock(stage.run):
-            if not (folder / RESULTS).is_file():
+            if not _is_finished(folder):
                 self._failed.add(stage.run)
-                train(stage.placed(model, folder, self.device))
+                config = stage.placed(model, folder, self.device)
+                resume = (folder / SAVED_CONFIG).is_file()
+                train(replace(config, run=replace(config.run, resume=resume)))
                 self._failed.remove(stage.run)
-            (folder / CHECKPOINT).unlink(missing_ok=True)
-        results = json.loads((folder / RESULTS).read_text("utf-8"))
+        results = _read(folder / RESULTS)
         return Trained(
             run=stage.run,
             settings=stage.settings,

@@ -10,7 +10,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from metaqa.errors import UserError
+from metaqa.runs.inheriting import _carried
 from metaqa.settings import Precision
+from metaqa.settings.layers import flatten
 from metaqa.studies.design import TRAINING_STAGES, Arm, Score, Settings, Study, complaint
 from metaqa.studies.inputs import digest, model_hash, portable, slug, split_hashes, split_name
 from metaqa.studies.records import Result, Row, label
@@ -145,16 +147,26 @@ def _cell(
     if "adapt" in tables and tables["adapt"].get("shots") == 0:
         del tables["adapt"]
 
-    stages, starts_from = {}, start_name(model)
+    stages, starts_from, carried = {}, start_name(model), _saved_settings(model)
     run = {"model": model, "seed": seed, "data": data, "precision": study.precision}
     for name in TRAINING_STAGES:
         if name in tables:
             try:
-                stages[name] = Stage.plan(_DEFAULTS.get(name, {}) | tables[name], run, starts_from)
+                table = _DEFAULTS.get(name, {}) | tables[name]
+                stages[name] = Stage.plan(table, run, starts_from, carried)
             except UserError as error:
                 raise UserError(f"{name}: {error}") from error
-            starts_from = stages[name].run
+            starts_from, carried = stages[name].run, flatten(stages[name].config)
     return Cell(f"{slug(row.label)}-seed{seed}", row, seed, model, stages, score, study.precision)
+
+
+def _saved_settings(model: str) -> Settings | None:
+    """Those of a local model that has some. A hub model's are looked up when it is trained."""
+    if not any(Path(model, part, "metaqa.json").expanduser().is_file() for part in ("", "model")):
+        return None
+    from metaqa.modeling.pretrained import load_settings, locate  # these wait for torch
+
+    return _carried(load_settings(locate(model)))
 
 
 def _baseline(study: Study, row: Row, rows: list[Row]) -> str | None:

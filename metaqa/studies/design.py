@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from metaqa.errors import UserError
 from metaqa.files import check_version
-from metaqa.settings import Count, Precision, Size, Weight
+from metaqa.settings import Count, Precision, Share, Size, Weight
 
 FORMAT_VERSION = 1
 TRAINING_STAGES = ("warm_start", "train", "adapt")  # each starts from the one before
@@ -30,6 +30,7 @@ class Score(BaseModel):
     max_answer_tokens: Size | None = None
     length_prior_weight: Weight | None = None
     abstain_above: float | None = None
+    blend: Share | None = None  # score start + blend * (trained - start), of the last stage
 
     @property
     def overrides(self) -> Settings:

@@ -41,8 +41,12 @@ def file_hashes(path: Path, name: str) -> dict[str, str]:
 
 def split_hashes(splits: Iterable[str], data: str | None) -> dict[str, str]:
     hashes: dict[str, str] = {}
+    paths: dict[str, Path] = {}
     for split in splits:
-        hashes |= file_hashes(find_split(split, data), split_name(split))
+        name, path = split_name(split), find_split(split, data)
+        while paths.setdefault(name, path.resolve()) != path.resolve():  # another of that name
+            name += "~"
+        hashes |= file_hashes(path, name)
     return hashes
 
 

@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from metaqa.runs.contents import _is_finished
 from metaqa.runs.fit import planned_windows
-from metaqa.runs.folder import RESULTS
 from metaqa.studies.budget import unequal_budgets
 from metaqa.studies.cells import Cell
 from metaqa.studies.inputs import portable
@@ -58,7 +58,7 @@ def preview(
         for stage in cell.stages.values():
             if stage.run not in sizes:
                 sizes[stage.run] = planned_windows(stage.config)
-            if state in ("to run", "changed") and not (paths.work / stage.run / RESULTS).exists():
+            if state in ("to run", "changed") and not _is_finished(paths.work / stage.run):
                 model = portable(cell.model)
                 speeds[model] = (speed, "as given") if speed else _speed(model, finished)
                 seconds[stage.run] = sizes[stage.run][1] / speeds[model][0]

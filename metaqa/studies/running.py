@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from metaqa.errors import DivergedError, StoppedError, UserError, some
-from metaqa.runs.folder import RESULTS
+from metaqa.runs.contents import _is_finished
 from metaqa.studies.cell_runner import CellRunner
 from metaqa.studies.cells import Cell
 from metaqa.studies.paths import StudyPaths
@@ -49,5 +49,5 @@ def _usable_result(cell: Cell, paths: StudyPaths, redo: bool) -> Result | None:
         log.warning("%s has changed (%s): replacing it.", cell.name, some(changes))
         return None
     runs = [stage.run for stage in result.stages.values()]
-    lost = runs and not (paths.work / runs[-1] / RESULTS).is_file()
+    lost = runs and not _is_finished(paths.work / runs[-1])
     return None if redo and lost and cell.unscored(result) else result

@@ -1,7 +1,9 @@
 """Scoring a model on a split: one pass of the network, then each decoder."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,19 +14,27 @@ from metaqa.errors import UserError
 from metaqa.evaluation.metrics import score_answer
 from metaqa.examples import Example, Prediction
 from metaqa.files import atomic
-from metaqa.inference.decoding import choose
+from metaqa.inference.backends import _TorchBackend
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.pretrained import Pretrained
-from metaqa.settings import Decoder
+from metaqa.settings import Decoder, LoopSettings
 from metaqa.studies.records import Answers, Scored
+from metaqa.training.selection import Selector
 
 
 class Scorer:
     """Scores one model on a split under every decoder."""
 
-    def __init__(self, model: str, overrides: dict[str, Any], hardware: Hardware) -> None:
+    def __init__(
+        self, model: str, overrides: dict[str, Any], hardware: Hardware, start: str | None = None
+    ) -> None:
+        """`start` is the model that this one was trained from, for a `blend` in `overrides`."""
         self.member, self.hardware = Pretrained.load(model), hardware
+        overrides = dict(overrides)
+        if (blend := overrides.pop("blend", 1)) < 1 and start:
+            from_start = Selector(Pretrained.load(start).model, LoopSettings(blend=blend), None)
+            self.member.model.load_state_dict(from_start.candidate(self.member.model.state_dict()))
         self.member.model.to(hardware.device)
         self.member.settings = settings = replace(self.member.settings, **overrides)
         if overrides.get("length_prior_weight") and not settings.length_prior:
@@ -36,13 +46,10 @@ class Scorer:
         """`saved_logits` lets arms that differ in decoding alone share the network's work."""
         started = time.perf_counter()
         windows = self.member.windower()(examples)
-        logits = self._logits(windows, saved_logits)
-        decoders = {}
+        backend, decoders = partial(self._logits, saved_logits), {}
         for decoder in get_args(Decoder):
             reader = Reader([self.member], self.hardware, decoder=decoder)
-            found = zip(examples, reader.decode(self.member, windows, logits), strict=True)
-            predictions = [choose(spans, e.context, 0, reader.abstain_above) for e, spans in found]
-            decoders[decoder] = _answers(examples, predictions)
+            decoders[decoder] = _answers(examples, reader._answers(examples, [windows], 0, backend))
         return Scored(
             questions=questions,
             data=data,
@@ -52,12 +59,16 @@ class Scorer:
             decoders=decoders,
         )
 
-    def _logits(self, windows: Windows, path: Path) -> list[np.ndarray]:
-        if not path.is_file():
-            logits = Reader([self.member], self.hardware).logits(self.member, windows)
-            with atomic(path) as partial:
-                np.save(partial, np.concatenate(logits, axis=1))
-        return np.split(np.load(path), np.cumsum(windows.rows["length"])[:-1], axis=1)
+    def _logits(self, path: Path, windows: Windows) -> list[np.ndarray]:
+        """Those saved at `path`. If it is missing or damaged, they are computed and saved."""
+        ends = np.cumsum(windows.rows["length"])
+        with suppress(OSError, ValueError, EOFError):
+            if (saved := np.load(path)).shape == (2, ends[-1]):
+                return np.split(saved, ends[:-1], axis=1)
+        logits = _TorchBackend(self.member.model, self.hardware)(windows)
+        with atomic(path) as staged:
+            np.save(staged, np.concatenate(logits, axis=1))
+        return logits
 
 
 def _answers(examples: list[Example], predictions: list[Prediction]) -> Answers:

@@ -6,6 +6,7 @@ from typing import Any
 
 from metaqa.data.layout import find_split
 from metaqa.errors import UserError
+from metaqa.runs.inheriting import _inherited
 from metaqa.settings.commands import CONFIGS, Config
 from metaqa.settings.layers import flatten, resolve
 from metaqa.studies.design import Settings
@@ -23,6 +24,7 @@ _SET_BY_THE_STUDY = {
     "per_domain": "give each domain an arm, with `domains`",
 }
 _NO_EFFECT_ON_WEIGHTS = {"log_every", "checkpoint_every", "micro_batch_size"}
+_NO_EFFECT_ON_WEIGHTS |= {"keep_checkpoint", "trust_code", "inherit"}
 # These always count toward a stage's name. Any other setting counts only where it differs from
 # its field's default, so that a new one renames no finished run. Never add to this list.
 _FORMAT_1_SETTINGS = """
@@ -50,8 +52,13 @@ class Stage:
     data: dict[str, str]
 
     @classmethod
-    def plan(cls, table: Settings, run: Settings, starts_from: str) -> "Stage":
-        """`run` holds the model, seed, data and precision. `starts_from` names the weights."""
+    def plan(
+        cls, table: Settings, run: Settings, starts_from: str, carried: Settings | None = None
+    ) -> "Stage":
+        """`run` holds the model, seed, data and precision. `starts_from` names the weights.
+
+        `carried` holds the settings that those weights come with, as far as they are known yet.
+        """
         table = dict(table)
         command, preset = table.pop("command", None), table.pop("preset", None)
         if command not in list(CONFIGS):
@@ -61,6 +68,8 @@ class Stage:
         if command != "finetune":
             table.setdefault("report_splits", [])  # the study scores what it needs itself
         config = resolve(command, run | table, preset)
+        if carried:
+            config = _inherited(config, carried)
         settings, data = _settings(config), split_hashes(_splits_read(config), run["data"])
         return cls(f"{command}-{digest(starts_from, settings, data)}", config, settings, data)
 

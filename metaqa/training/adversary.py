@@ -12,12 +12,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from metaqa.modeling.batching import Batch
+from metaqa.data.source import TaskSource
+from metaqa.modeling.batching import Batch, collate
+from metaqa.modeling.hardware import Hardware
+from metaqa.modeling.model import Output, SpanModel
 from metaqa.settings import AdversarySettings
 from metaqa.training.losses import uniform_kl
 
 _WIDTHS = {"cls": 768, "sequence": 48}
 _WINDOWS_A_STEP = 16
+_REFRESH_WINDOWS = 8
 
 
 class Adversary:
@@ -55,6 +59,7 @@ class Adversary:
         self.batches = 0
         self.tally = torch.zeros(2, domains, device=device)  # hits and guesses since `report`
         self.classes = torch.zeros(0, dtype=torch.long, device=device)  # domains in the memory
+        self._pending: list[tuple[Tensor, list[int]]] = []  # features not yet in the memory
 
     def features(self, hidden: Tensor, batch: Batch) -> Tensor:
         """[T, width] to [B, inputs]. Absent positions are zeros."""
@@ -145,6 +150,27 @@ class Adversary:
         self.written, self.last_written = list(state["written"]), list(state["last_written"])
         self.batches = state["batches"]
         self._update_classes()
+
+    def _loss(self, batch: Batch, output: Output) -> Tensor:
+        """The objective's adversarial term. The features are kept for the next `_update`."""
+        features = self.features(output.hidden, batch)
+        self._pending.append((features.detach(), batch.domains))
+        return self.confusion_loss(features, batch)
+
+    def _update(
+        self, model: SpanModel, data: TaskSource, hardware: Hardware, most_windows: int | None
+    ) -> Tensor | None:
+        """Remember the last batch, refresh the stale domains, and `learn`."""
+        for features, domains in self._pending:
+            self.remember(features, domains)
+        self._pending.clear()
+        size = min(_REFRESH_WINDOWS, most_windows or _REFRESH_WINDOWS)
+        for domain in self.stale_domains():
+            batch = collate(data.peek(domain, size, self.batches), hardware.device)
+            # Dropout stays on, or its absence would mark the rare domains out.
+            with torch.no_grad(), hardware.autocast():
+                self.remember(self.features(model(batch).hidden, batch), batch.domains)
+        return self.learn()
 
     def _logits(self, features: Tensor) -> Tensor:
         logits: Tensor = self.discriminator(features)

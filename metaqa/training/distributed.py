@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
 T = TypeVar("T")
 _PATIENCE = timedelta(hours=6)  # the other ranks wait while the first validates
@@ -57,6 +58,25 @@ class World:
             dist.all_gather_object(values, value)
         return values
 
+    def _gather_on_first(self, state: T) -> list[T]:
+        """Every rank's state, on the first alone. Tensors travel, and arrive, on the CPU."""
+        states = [state] * self.size
+        if self.size > 1:
+            sent = tree_map_only(Tensor, Tensor.cpu, state)
+            dist.gather_object(sent, states if self.is_first else None)
+        return states
+
+    def _any(self, *flags: bool) -> list[bool]:
+        """For each flag, whether any rank has it set. This does not wait for a GPU."""
+        if self.size == 1:
+            return list(flags)
+        dist.all_reduce(counts := torch.tensor(flags, dtype=torch.int32))
+        return [count > 0 for count in counts.tolist()]
+
+    def _copy_from_first(self, tensors: Iterable[Tensor]) -> None:
+        for tensor in tensors if self.size > 1 else ():
+            dist.broadcast(tensor.detach(), 0)
+
 
 @contextmanager
 def joined(device: torch.device) -> Iterator[World]:
@@ -66,7 +86,8 @@ def joined(device: torch.device) -> Iterator[World]:
         return
     if device.type == "cuda":
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+    backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+    dist.init_process_group(backend, timeout=_PATIENCE)
     try:
         yield World(dist.get_rank(), dist.get_world_size())
     finally:

@@ -3,90 +3,102 @@
 import math
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from statistics import fmean
-from typing import Any, Protocol
-
-from tqdm import tqdm
+from typing import Any
 
 from metaqa.errors import DivergedError, StoppedError, UserError, option
+from metaqa.progress import _Progress
 from metaqa.settings import LoopSettings
-from metaqa.training.algorithms import Algorithm
+from metaqa.training.algorithms import Algorithm, MetaAlgorithm
+from metaqa.training.callbacks import Callback
 from metaqa.training.selection import Evaluator, Selector
 
 
-class Journal(Protocol):
-    """Where a loop's output goes. Only the first rank calls it."""
+class TrainingLoop:
+    """Trains for a number of steps, and logs, validates and checkpoints on the way.
 
-    def log(self, line: dict[str, Any]) -> None: ...
+    `evaluator` gives the model's validation scores; without one, the last weights are kept.
+    """
 
-    def save_checkpoint(self, state: dict[str, Any]) -> None: ...
-
-
-class Loop:
     def __init__(
         self,
         algorithm: Algorithm,
         steps: int,
         settings: LoopSettings,
-        journal: Journal,
+        callbacks: Sequence[Callback] = (),
         evaluator: Evaluator | None = None,
     ) -> None:
         self.algorithm, self.steps, self.settings = algorithm, steps, settings
-        self.journal, self.world, self.model = journal, algorithm.world, algorithm.model
+        self.world, self.model = algorithm.world, algorithm.model
+        self.callbacks = list(callbacks) if self.world.is_first else []
         self.selector = Selector(self.model, settings, evaluator)
-        self.step = 0
+        self.step, self._ending = 0, False
+
+    def stop(self) -> None:
+        """Make this step the last. The run ends as a finished one: scored, selected and saved."""
+        self._ending = True
 
     def run(self) -> None:
         """Train from `self.step` on, and leave the selected weights in the model.
 
         That holds on DivergedError too. StoppedError follows a checkpoint.
         """
-        settings = self.settings
         self.model.train()
         # Weights count as good once a later step has had a finite loss on them.
-        good = unproven = (self.step, self.model.weights())
+        self._good = self._unproven = (self.step, self.model.weights())
+        self._validated = -1
+        for callback in self.callbacks:
+            callback.on_train_begin(self)
         if self.step == 0:
-            self._validate(may_win=settings.start_competes)
-        bar = tqdm(
-            initial=self.step, total=self.steps, disable=not self.world.is_first, mininterval=1
-        )
-        with bar, _stop_requests() as stop:
+            self._validate(may_win=self.settings.start_competes)
+        unit = "episode" if isinstance(self.algorithm, MetaAlgorithm) else "step"
+        self._progress = _Progress(self.steps, unit, self.step, hidden=not self.world.is_first)
+        with self._progress, _interrupts() as interrupt:
             while self.step < self.steps:
-                self.algorithm.update(self.step, self.steps)
-                self.step += 1
-                bar.update()
-                validate, save = (
-                    self._due(settings.validate_every),
-                    self._due(settings.checkpoint_every),
+                self._take_step(interrupt)
+        self.selector.settle(*self._unproven)
+        del self._good, self._unproven
+        for callback in self.callbacks:
+            callback.on_train_end(self)
+
+    def _take_step(self, interrupt: threading.Event) -> None:
+        self.algorithm.update(self.step, self.steps)
+        self.step += 1
+        for callback in self.callbacks:
+            callback.on_step(self)
+        self._report_and_validate()
+        self._progress.advance()
+        interrupted, ending = self.world._any(interrupt.is_set(), self._ending)
+        if ending:
+            self.steps = self.step
+            self._report_and_validate()
+        if (interrupted or self._due(self.settings.checkpoint_every)) and self._finite():
+            self._checkpoint()
+        if interrupted and self.step < self.steps:
+            raise StoppedError(
+                f"stopped after step {self.step}; go on with {option('resume', True)}"
+            )
+
+    def _report_and_validate(self) -> None:
+        """Whichever is due at this step, and not yet done."""
+        validate = self._due(self.settings.validate_every)
+        if (validate or self._due(self.settings.log_every)) and self._unproven[0] < self.step:
+            line = self._report()
+            if not self._finite(line["loss"]):
+                self.selector.settle(*self._good)
+                raise DivergedError(
+                    f"the loss was not finite by step {self.step}. The weights of step "
+                    f"{self.selector.best_step} are kept; "
+                    f"lower {option('lr')} or use {option('precision', 'fp32')}"
                 )
-                report = validate or self._due(settings.log_every)
-                if report:
-                    line = self._report()
-                    if not self._finite(line["loss"]):
-                        self.selector.settle(*good)
-                        raise DivergedError(
-                            f"the loss was not finite by step {self.step}. The weights of step "
-                            f"{self.selector.best_step} are kept; "
-                            f"lower {option('lr')} or use {option('precision', 'fp32')}"
-                        )
-                    good, unproven = unproven, (self.step, self.model.weights())
-                    bar.set_postfix(loss=f"{line['loss']:.3f}", refresh=False)
-                    self._log(line)
-                if validate:
-                    self._validate()
-                # Ranks must stop together, and asking them waits for the device.
-                stopping = (report or self.world.size == 1) and any(
-                    self.world.gather(stop.is_set())
-                )
-                if (save or stopping) and self._finite():
-                    self._save()
-                if stopping and self.step < self.steps:
-                    raise StoppedError(
-                        f"stopped after step {self.step}; go on with {option('resume', True)}"
-                    )
-        self.selector.settle(*unproven)
+            self._good = self._unproven
+            self._unproven = (self.step, self.model.weights())
+            self._progress.note = f"loss {line['loss']:.3f}"
+            self._log(line)
+        if validate and self._validated < self.step:
+            self._validate()
 
     def trained_on(self) -> dict[str, int]:
         """Windows and tokens so far, over all ranks."""
@@ -115,10 +127,11 @@ class Loop:
         return self.trained_on() | means | {"lr": self.algorithm.optimiser.param_groups[0]["lr"]}
 
     def _log(self, line: dict[str, Any]) -> None:
-        if self.world.is_first:
-            self.journal.log({"step": self.step, **line})
+        for callback in self.callbacks:
+            callback.on_log(self, {"step": self.step, **line})
 
     def _validate(self, may_win: bool = True) -> None:
+        self._validated = self.step
         if self.selector.evaluator and self.world.is_first:
             hardware = self.algorithm.objective.hardware
             random_state = hardware.random_state()
@@ -126,17 +139,16 @@ class Loop:
             hardware.set_random_state(random_state)
             self._log({f"val_{name}": value for name, value in scores.items()})
 
-    def _save(self) -> None:
-        ranks = self.world.gather(self.algorithm.rank_state())
-        if self.world.is_first:
-            shared, selector = self.algorithm.shared_state(), self.selector.state_dict()
-            self.journal.save_checkpoint(
-                {"step": self.step, "shared": shared, "ranks": ranks, "selector": selector}
-            )
+    def _checkpoint(self) -> None:
+        ranks = self.world._gather_on_first(self.algorithm.rank_state())
+        shared, selector = self.algorithm.shared_state(), self.selector.state_dict()
+        state = {"step": self.step, "shared": shared, "ranks": ranks, "selector": selector}
+        for callback in self.callbacks:
+            callback.on_checkpoint(self, state)
 
 
 @contextmanager
-def _stop_requests() -> Iterator[threading.Event]:
+def _interrupts() -> Iterator[threading.Event]:
     """An event that Ctrl-C and SIGTERM set, so that the step in hand can end first."""
     stop = threading.Event()
     in_main_thread = threading.current_thread() is threading.main_thread()

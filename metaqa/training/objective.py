@@ -1,26 +1,38 @@
 """Batch to loss: the one place where losses are combined. Every algorithm uses it."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from metaqa._compat import _moved_attribute
 from metaqa.data.source import TaskSource
 from metaqa.data.windows import Window
-from metaqa.modeling.batching import Batch, collate, packs
+from metaqa.modeling.batching import Batch
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import Output, SpanModel
 from metaqa.settings import ObjectiveSettings
-from metaqa.training import losses
 from metaqa.training.adversary import Adversary
+from metaqa.training.gradients import _Accumulator
+from metaqa.training.meter import _Meter
+from metaqa.training.terms import _terms
 
 Forward = Callable[[Batch], Output]
-_REFRESH_WINDOWS = 8
 
 
 class Objective:
-    """Computes the loss, and keeps the sums that a log line reports on the device."""
+    """The weighted sum of the losses that the settings switch on.
+
+    It is also an algorithm's one handle on the parts around the loss: `backward` and `step` go to
+    the gradient accumulator, `train_adversary` to the adversary, and `report` to the meter.
+    """
+
+    scaler = _moved_attribute("_accumulator")
+    micro_batch_size = _moved_attribute("_accumulator")
+    windows = _moved_attribute("_meter")
+    tokens = _moved_attribute("_meter")
 
     def __init__(
         self,
@@ -30,80 +42,48 @@ class Objective:
         micro_batch_size: int | None = None,
     ) -> None:
         self.settings, self.hardware, self.adversary = settings, hardware, adversary
-        self.micro_batch_size = micro_batch_size
-        self.scaler = torch.amp.GradScaler(
-            hardware.device.type, enabled=hardware.precision == "fp16"
-        )
-        self.windows = self.tokens = 0  # trained on so far
-        self._sums: dict[str, Tensor] = {}
-        self._counts: dict[str, int] = {}
-        self._features: list[tuple[Tensor, list[int]]] = []
+        self._terms = _terms(settings, adversary)
+        self._accumulator, self._meter = _Accumulator(hardware, micro_batch_size), _Meter()
 
     def loss(self, model: Forward, batch: Batch) -> Tensor:
         """The loss of each window, [B]. It does not depend on the batch's other windows."""
-        settings = self.settings
         with self.hardware.autocast():
-            start, end, hidden = model(batch)
-        parts = {"span_loss": losses.span_loss(start, end, batch.starts, batch.ends)}
-        total = settings.span_weight * parts["span_loss"]
-        if settings.brevity_penalty:
-            parts["brevity_factor"] = losses.brevity_factor(start, end, batch.starts, batch.ends)
-            total = total * parts["brevity_factor"] ** settings.brevity_penalty
-        if settings.length_penalty:
-            parts["length_penalty"] = losses.length_penalty(start, end, batch.length_thresholds)
-            total = total + settings.length_penalty * parts["length_penalty"]
-        if self.adversary:
-            features = self.adversary.features(hidden, batch)
-            self._features.append((features.detach(), batch.domains))
-            parts["adversarial_loss"] = self.adversary.confusion_loss(features, batch)
-            total = total + self.adversary.settings.adversary_weight * parts["adversarial_loss"]
-
-        for name, values in {"loss": total, **parts}.items():
-            self._record(name, values)
+            output = model(batch)
+        values = {term.name: term.function(batch, output) for term in self._terms}
+        total = output.start_logits.new_zeros(len(batch))
+        for name, _, weight, is_factor in self._terms:
+            total = total * values[name] ** weight if is_factor else total + weight * values[name]
+        for name, value in {"loss": total, **values}.items():
+            self._meter.add(name, value)
         self.windows += len(batch)
         self.tokens += sum(batch.lengths)
         return total
 
     def backward(self, model: Forward, windows: Sequence[Window], batch_size: int) -> None:
         """Add to the gradients these windows' part of the mean loss of a batch of `batch_size`."""
-        for batch in packs(windows, self.hardware.device, self.micro_batch_size):
-            self.scaler.scale(self.loss(model, batch).sum() / batch_size).backward()
+        self._accumulator.backward(partial(self.loss, model), windows, batch_size)
 
     def step(self, optimiser: torch.optim.Optimizer) -> None:
         """Apply and clear the gradients that `backward` left."""
-        self.scaler.step(optimiser)
-        self.scaler.update()
-        optimiser.zero_grad()
+        self._accumulator.step(optimiser)
 
     def train_adversary(self, model: SpanModel, data: TaskSource) -> None:
-        """Update the discriminator. Call it after the backward pass, which uses its weights."""
-        if not (adversary := self.adversary):
-            return
-        for features, domains in self._features:
-            adversary.remember(features, domains)
-        self._features.clear()
-        for domain in adversary.stale_domains():
-            size = min(_REFRESH_WINDOWS, self.micro_batch_size or _REFRESH_WINDOWS)
-            batch = collate(data.peek(domain, size, adversary.batches), self.hardware.device)
-            # Dropout stays on, or its absence would mark the rare domains out.
-            with torch.no_grad(), self.hardware.autocast():
-                adversary.remember(adversary.features(model(batch).hidden, batch), batch.domains)
-        if (loss := adversary.learn()) is not None:
-            self._record("discriminator_loss", loss)
+        """Update the discriminator, if there is one. Call it after each backward pass."""
+        if self.adversary:
+            loss = self.adversary._update(model, data, self.hardware, self.micro_batch_size)
+            if loss is not None:
+                self._meter.add("discriminator_loss", loss)
 
     def report(self) -> dict[str, float]:
         """Means since the last report. This waits for the device."""
-        means = {name: total.item() / self._counts[name] for name, total in self._sums.items()}
-        self._sums, self._counts = {}, {}
-        return means | (self.adversary.report() if self.adversary else {})
+        return self._meter.means() | (self.adversary.report() if self.adversary else {})
 
     def state_dict(self) -> dict[str, Any]:
+        adversary = self.adversary and self.adversary.state_dict()
         return {
-            "adversary": self.adversary and self.adversary.state_dict(),
+            "adversary": adversary,
             "scaler": self.scaler.state_dict(),
-            "trained_on": [self.windows, self.tokens],
-            "sums": self._sums,
-            "counts": self._counts,
+            **self._meter.state_dict(),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -111,10 +91,4 @@ class Objective:
             self.adversary.load_state_dict(state["adversary"])
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])
-        self.windows, self.tokens = state["trained_on"]
-        self._sums = {name: total.to(self.hardware.device) for name, total in state["sums"].items()}
-        self._counts = dict(state["counts"])
-
-    def _record(self, name: str, values: Tensor) -> None:
-        self._sums[name] = self._sums.get(name, 0) + values.detach().sum()
-        self._counts[name] = self._counts.get(name, 0) + values.numel()
+        self._meter.load_state_dict(state, self.hardware.device)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -11,7 +12,7 @@ import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks import contenders, report, speed
+from benchmarks import contenders, gpu_check, report, speed
 from benchmarks.limit import training_flops
 from benchmarks.timing import Result
 from benchmarks.workload import Workload
@@ -102,3 +103,14 @@ def test_ratios_are_medians_of_paired_laps_and_say_whether_they_meet_the_target(
     table = report.markdown(report.summarise(results, targets))
     assert "| 2.00 | 1.00 to 4.00 | 2.00: met |" in table
     assert "| 2.00 | 1.00 to 4.00 | 2.20: missed |" in table
+
+
+def test_the_gpu_check_makes_its_own_model_and_times_episodes(tmp_path):
+    gpu_check.prepare(tmp_path, dim=8, hidden_dim=8, n_layers=1, n_heads=1, attention_dropout=0)
+    said = gpu_check.episodes(tmp_path, "cpu", 1, compiled=False)
+    assert re.match(r"\d+\.\d\d s each, [1-9][\d,]+ tokens a second", said)
+
+
+def test_the_gpu_check_reports_a_part_that_fails_or_overruns():
+    assert gpu_check.run_part("part", ["-c", "exit('broken')"], 60) == (False, "broken")
+    assert gpu_check.run_part("part", ["-c", "import time; time.sleep(9)"], 0.1)[0] is False

@@ -62,8 +62,8 @@ def test_no_two_settings_share_a_name(command):
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
-        ("--lr -1", "--lr -1.0: input should be greater than 0"),
-        ("--lr nan", "--lr nan: input should be a finite number"),
+        ("--lr -1", "lr=-1.0: input should be greater than 0"),
+        ("--lr nan", "lr=nan: input should be a finite number"),
         ("--window-tokens 20", "window_tokens must exceed"),
         ("--steps 2 --epochs 2", "not both"),
         ("--preset nothing", "pass a TOML file or one of"),
@@ -81,7 +81,7 @@ def test_a_wrong_flag_gets_one_line(flags, said, capsys):
     [
         ("epsiodes = 2", "did you mean episodes"),
         ("lr = ", "not TOML"),
-        ("lr = 'high'", "--lr high"),
+        ("lr = 'high'", "lr='high'"),
     ],
 )
 def test_a_wrong_preset_is_explained(text, said, tmp_path):

@@ -156,7 +156,7 @@ def test_copies_follow_the_seed_and_nothing_else(method):
 def test_another_process_imports_quickly_and_makes_the_same_copies():
     script = f"""
 import random, sys
-from tasks.augment import Answer, AugmentSettings, Example, augment
+from metaqa.data.augmentation import Answer, AugmentSettings, Example, augment
 assert not {{"nlpaug", "nltk", "torch"}} & set(sys.modules)
 state = random.getstate()
 from nltk.corpus.reader import WordNetCorpusReader

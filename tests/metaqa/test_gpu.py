@@ -12,7 +12,7 @@ from metaqa.modeling.batching import collate
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import SpanModel
 from metaqa.settings import LoopSettings, ObjectiveSettings, WindowSettings
-from metaqa.training.loop import Loop
+from metaqa.training.loop import TrainingLoop
 from metaqa.training.objective import Objective
 from tests import tiny
 from tests.metaqa import toy
@@ -141,17 +141,19 @@ def test_a_resumed_run_follows_the_unbroken_one(name, precision, tmp_path):
 
     def loop():
         learner = toy.algorithm(name, hardware=on_card(precision), **toy.EVERY_LOSS)
-        return Loop(
-            learner, 6, LoopSettings(log_every=1, checkpoint_every=3), toy.Journal(tmp_path)
+        return TrainingLoop(
+            learner, 6, LoopSettings(log_every=1, checkpoint_every=3), [toy.Recorder(tmp_path)]
         )
 
     unbroken = loop()
     unbroken.run()
     resumed = loop()
-    resumed.load_state_dict(resumed.journal.checkpoint(3))
+    resumed.load_state_dict(resumed.callbacks[0].checkpoint(3))
     halfway = flat(resumed.model.weights())
     resumed.run()
-    for found, wanted in zip(resumed.journal.lines, unbroken.journal.lines[3:], strict=True):
+    for found, wanted in zip(
+        resumed.callbacks[0].lines, unbroken.callbacks[0].lines[3:], strict=True
+    ):
         assert found["tokens"] == wanted["tokens"]
         assert found["loss"] == pytest.approx(wanted["loss"], rel=2e-3)
     moves = [flat(run.model.weights()) - halfway for run in (resumed, unbroken)]
@@ -166,3 +168,13 @@ def test_the_reader_answers_as_on_the_cpu(tiny_model):
     )
     assert [(a.start, a.end) for a in on_gpu] == [(a.start, a.end) for a in on_cpu]
     assert [a.confidence for a in mixed] == pytest.approx([a.confidence for a in on_cpu], rel=0.05)
+
+
+@pytest.mark.parametrize(("precision", "allowed"), [("fp32", 0.01), ("bf16", 0.1)])
+def test_a_compiled_episode_equals_the_eager_one(precision, allowed):
+    options = {"dropout": 0, "optimiser": "sgd", "lr": 0.05, "hardware": on_card(precision)}
+    options |= {"tasks_per_episode": 1, "inner_steps": 1}
+    eager, compiled = (toy.algorithm("reptile", **options) for _ in range(2))
+    compiled.model._compile_training(toy.WINDOWS.window_tokens)
+    start = flat(eager.model.weights())
+    assert gap(*(flat(toy.train(each, 1)) - start for each in (compiled, eager))) < allowed

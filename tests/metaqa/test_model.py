@@ -81,5 +81,5 @@ def test_bf16_is_chosen_only_where_it_is_native(monkeypatch, native, precision):
 
 @pytest.mark.parametrize("device", ["gpu", "cuda:99", "cuda:x"])
 def test_an_unknown_device_is_refused(device):
-    with pytest.raises(UserError, match="--device"):
+    with pytest.raises(UserError, match=f"device={device!r}"):
         Hardware.choose(device)

@@ -76,7 +76,9 @@ def test_pickled_weights_are_never_opened(tiny_model, tmp_path):
 def test_a_users_own_tasks_module_does_not_matter(tiny_model, tmp_path):
     for name in ("tasks", "configs", "runners"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('the wrong module')")
-    code = (
-        f"import metaqa; print(metaqa.Reader.load({str(tiny_model)!r}).answer('who?', 'red').text)"
-    )
+    code = f"""
+import metaqa
+reader = metaqa.finetune(model={str(tiny_model)!r}, preset="smoke")
+print(reader.answer("who?", "red").text)
+"""
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "red\n"

@@ -8,29 +8,29 @@ from safetensors.torch import save_file
 from metaqa.errors import DivergedError, StoppedError, UserError
 from metaqa.settings import LoopSettings
 from metaqa.training import checkpoint
-from metaqa.training.loop import Loop
+from metaqa.training.loop import TrainingLoop
 from tests.metaqa import toy
 
 
-def loop(folder, name="multitask", judge=None, steps=6, **settings):
+def loop(folder, name="multitask", evaluator=None, steps=6, **settings):
     learner = toy.algorithm(name, schedule="linear", discriminator_refresh=3, **toy.EVERY_LOSS)
-    return Loop(learner, steps, LoopSettings(**settings), toy.Journal(folder), judge)
+    return TrainingLoop(learner, steps, LoopSettings(**settings), [toy.Recorder(folder)], evaluator)
 
 
-def noisy_judge(model):
+def noisy_evaluator(model):
     torch.rand(5)
     return {"f1": model.qa.qa_outputs.weight.sum().item()}
 
 
 def scripted(*scores):
-    """A judge that gives these scores in turn, and the weights that it was shown."""
+    """An evaluator that gives these scores in turn, and the weights that it was shown."""
     shown = []
 
-    def judge(model):
+    def evaluator(model):
         shown.append(model.weights())
         return {"f1": scores[len(shown) - 1]}
 
-    return judge, shown
+    return evaluator, shown
 
 
 def before_step(run, number, action):
@@ -41,20 +41,22 @@ def before_step(run, number, action):
 @pytest.mark.parametrize("name", toy.ALGORITHMS)
 def test_a_resumed_run_equals_an_unbroken_one_bit_for_bit(tmp_path, name):
     settings = {"log_every": 2, "checkpoint_every": 3, "validate_every": 2, "blend": 0.5}
-    unbroken = loop(tmp_path, name, noisy_judge, **settings)
+    unbroken = loop(tmp_path, name, noisy_evaluator, **settings)
     unbroken.run()
-    resumed = loop(tmp_path, name, noisy_judge, **settings)
-    resumed.load_state_dict(resumed.journal.checkpoint(3))
+    resumed = loop(tmp_path, name, noisy_evaluator, **settings)
+    resumed.load_state_dict(resumed.callbacks[0].checkpoint(3))
     resumed.run()
     assert toy.same(resumed.model.weights(), unbroken.model.weights())
-    assert resumed.journal.lines == [line for line in unbroken.journal.lines if line["step"] > 3]
+    assert resumed.callbacks[0].lines == [
+        line for line in unbroken.callbacks[0].lines if line["step"] > 3
+    ]
 
 
 @pytest.mark.parametrize("name", toy.ALGORITHMS)
 def test_validation_changes_no_training_state(tmp_path, name):
     ends = []
-    for judge in (None, noisy_judge):
-        run = loop(tmp_path, name, judge, 3, validate_every=1, keep="last", blend=0.5)
+    for evaluator in (None, noisy_evaluator):
+        run = loop(tmp_path, name, evaluator, 3, validate_every=1, keep="last", blend=0.5)
         run.run()
         ends.append(run.model.weights())
     assert toy.same(*ends)
@@ -62,8 +64,8 @@ def test_validation_changes_no_training_state(tmp_path, name):
 
 @pytest.mark.parametrize(("start_competes", "kept"), [(False, 2), (True, 0)])
 def test_the_best_weights_are_kept(tmp_path, start_competes, kept):
-    judge, shown = scripted(9, 1, 5, 5)
-    run = loop(tmp_path, judge=judge, validate_every=2, start_competes=start_competes)
+    evaluator, shown = scripted(9, 1, 5, 5)
+    run = loop(tmp_path, evaluator=evaluator, validate_every=2, start_competes=start_competes)
     run.run()
     assert run.selector.best_step == 2 * kept
     assert toy.same(run.model.weights(), shown[kept])
@@ -84,7 +86,7 @@ def test_a_loss_that_is_not_finite_leaves_the_last_good_weights(tmp_path):
     before_step(run, 3, lambda: run.model.qa.qa_outputs.weight.data.fill_(math.nan))
     with pytest.raises(DivergedError, match=r"not finite by step 4.*step 2 are kept"):
         run.run()
-    assert toy.same(run.model.weights(), run.journal.checkpoint(2)["shared"]["model"])
+    assert toy.same(run.model.weights(), run.callbacks[0].checkpoint(2)["shared"]["model"])
     assert not (tmp_path / "4").exists()
 
 
@@ -94,7 +96,7 @@ def test_a_signal_ends_the_step_and_saves(tmp_path, number):
     before_step(run, 2, lambda: signal.raise_signal(number))
     with pytest.raises(StoppedError, match="after step 3"):
         run.run()
-    assert toy.same(run.model.weights(), run.journal.checkpoint(3)["shared"]["model"])
+    assert toy.same(run.model.weights(), run.callbacks[0].checkpoint(3)["shared"]["model"])
     assert signal.getsignal(number) == handler
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from metaqa import Callback
 from metaqa.data.sampling import Sampler
 from metaqa.data.task import Task
 from metaqa.data.windows import Window, Windower
@@ -61,14 +62,17 @@ def windower(kind: str = "distilbert", settings: WindowSettings = WINDOWS) -> Wi
     return Windower(tiny.tokenizer(kind).backend_tokenizer, settings)
 
 
-def task(domain: str = "town", count: int = 24, in_domain: bool = True) -> Task:
+def task(
+    domain: str = "town", count: int = 24, in_domain: bool = True, kind: str = "distilbert"
+) -> Task:
     originals = examples(domain, count)
-    return Task.build(originals, windower()(originals), in_domain)
+    return Task.build(originals, windower(kind)(originals), in_domain)
 
 
-def sampler(seed: int = 0) -> Sampler:
+def sampler(seed: int = 0, kind: str = "distilbert") -> Sampler:
     """Two source domains and a smaller target domain."""
-    return Sampler([task("town"), task("talk"), task("time", 12, False)], SamplingSettings(), seed)
+    tasks = [task("town", kind=kind), task("talk", kind=kind), task("time", 12, False, kind)]
+    return Sampler(tasks, SamplingSettings(), seed)
 
 
 def windows(kind: str = "distilbert", count: int = 9) -> list[Window]:
@@ -91,6 +95,7 @@ def algorithm(
     options = {"discriminator_width": 8, "discriminator_memory": 8} | options
     if "maml" in name:
         options = {"optimiser": "sgd", "outer_optimiser": "adamw", "outer_lr": 1e-3} | options
+    options = {"outer_lr": 0.7, "outer_momentum": 0.9} | options
 
     def take(settings: type) -> Any:
         names = [f.name for f in fields(settings) if f.name in options]
@@ -102,7 +107,10 @@ def algorithm(
     assert not options, f"unknown settings: {options}"
 
     torch.manual_seed(0)
-    model, data = SpanModel(tiny.qa_model(kind, dropout)).to(hardware.device).train(), sampler()
+    model, data = (
+        SpanModel(tiny.qa_model(kind, dropout)).to(hardware.device).train(),
+        sampler(kind=kind),
+    )
     if steps.freeze_encoder:
         model.freeze_encoder()
     adversary = None
@@ -159,16 +167,16 @@ def plain_loss(batch: list[Window], qa: Any) -> Tensor:
 
 
 @dataclass
-class Journal:
+class Recorder(Callback):
     """Keeps log lines in memory, and every checkpoint in `folder`, by its step."""
 
     folder: Path
     lines: list[dict[str, Any]] = field(default_factory=list)
 
-    def log(self, line: dict[str, Any]) -> None:
+    def on_log(self, loop: Any, line: dict[str, Any]) -> None:
         self.lines.append(line)
 
-    def save_checkpoint(self, state: dict[str, Any]) -> None:
+    def on_checkpoint(self, loop: Any, state: dict[str, Any]) -> None:
         checkpoint.save(state, self.folder / str(state["step"]))
 
     def checkpoint(self, step: int) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from metaqa.data.writing import write_rows
 from metaqa.examples import Answer, Example
 from runners import data
 from runners.cli import guarded
+from tasks import robustqa
 
 INPUTS = Path(__file__).parents[1] / "inputs"
 Capture = pytest.CaptureFixture[str]
@@ -99,7 +100,7 @@ def test_augment_writes_only_copies(tmp_path: Path) -> None:
 def test_download_can_get_wordnet_alone(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     calls: list[str] = []
     monkeypatch.setattr(wordnet, "install", lambda: calls.append("wordnet"))
-    monkeypatch.setattr(data.benchmark, "download", lambda *_: calls.append("benchmark") or [])
+    monkeypatch.setattr(robustqa, "download", lambda *_: calls.append("benchmark") or [])
     assert run("download", "--only", "wordnet") == run("download", "--out", tmp_path) == 0
     assert calls == ["wordnet", "benchmark", "wordnet"]
 

@@ -45,7 +45,7 @@ def test_a_run_killed_and_stopped_ends_as_the_unbroken_one(smoke, tiny_model):
 def test_a_resumed_runs_time_includes_that_before_the_stop(smoke):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(RunFolder, "seconds", 10_000.0)
-        smoke("multitask")
+        smoke("multitask", "--keep-checkpoint")
     Path("run/results.json").unlink()
     assert smoke("multitask", "--resume")["seconds"] >= 10_000
 

@@ -256,9 +256,10 @@ def test_a_dry_run_counts_windows_and_writes_nothing(fresh, capsys):
 def test_a_dry_run_speaks_of_each_file_once(fresh, capsys):
     study = fresh / "study.toml"
     study.write_text(study.read_text() + "\n[arms.longer]\ntrain.steps = 5\n")
+    (fresh / "data/indomain_train/notes.docx").touch()
     assert run(fresh, "--dry-run") == 0
     said = capsys.readouterr().err.splitlines()
-    assert any("repaired" in line for line in said)
+    assert any("skipped, as not data files" in line for line in said)
     assert len(said) == len(set(said))
 
 
@@ -289,3 +290,36 @@ def test_the_report_shows_texts_only_with_the_data(done, capsys):
     assert examples[0].question not in capsys.readouterr().out
     pictures = {path.stem for path in done.glob("out/plots/*")}
     assert {"train-loss", "adapt-loss", "oodomain_val-exact-shots"} <= pictures
+
+
+def test_blends_made_when_scoring_share_a_run_and_equal_those_made_in_training(fresh, trained):
+    arms = "arms.early.adapt.blend = 0.25\narms.late.adapt.blend = 1.0\n"
+    arms += "arms.late.grid.score.blend = [0.25, 1.0]\n"
+    edit(fresh / "study.toml", "steps = 1 }", "steps = 1, lr = 0.1 }\n" + arms)
+    edit(fresh / "study.toml", "[0, 2]", "[2]")
+    assert run(fresh, "--arms", "early", "late") == 0
+    assert trained == ["multitask", "finetune", "finetune"]
+    early, late, whole = (
+        result(fresh, cell).splits["oodomain_val"].decoders
+        for cell in ("early-shots-2", "late-shots-2-blend-0.25", "late-shots-2-blend-1.0")
+    )
+    assert early == late != whole
+
+
+def test_damaged_logits_are_computed_again(done):
+    before = result(done, "untuned").splits["oodomain_val"].decoders
+    (done / "out/cells/untuned-seed0.json").unlink()
+    (logits,) = done.glob("work/start-*/logits/*")
+    logits.write_bytes(logits.read_bytes()[:500])
+    assert run(done) == 0
+    assert result(done, "untuned").splits["oodomain_val"].decoders == before
+
+
+def test_a_deleted_model_is_named_or_trained_again(done, capsys):
+    before = result(done, "plain-shots-0")
+    shutil.rmtree(done / "work" / before.stages["train"].run / "model")
+    assert run(done, "--splits", "indomain_val", "--arms", "plain") == 2
+    assert "its model is not in" in capsys.readouterr().err
+    assert run(done, "--splits", "indomain_val", "--arms", "plain", "--redo") == 0
+    now = result(done, "plain-shots-0").splits["oodomain_val"]
+    assert now.decoders == before.splits["oodomain_val"].decoders

@@ -13,6 +13,7 @@ from metaqa.errors import UserError
 from metaqa.studies.cells import plan
 from metaqa.studies.design import read_study
 from metaqa.studies.records import Result
+from metaqa.studies.stages import Stage
 
 ROOT = Path(__file__).parents[2]
 HEAD = 'model = "hub/name"\nbaseline = "a"\n'
@@ -134,7 +135,8 @@ def test_the_published_tables_are_planned(planned, name, rows, trained):
 
 
 @pytest.mark.parametrize(
-    ("name", "cells"), [("aids", 15), ("reptile", 30), ("reptile-tuning", 8), ("best", 5)]
+    ("name", "cells"),
+    [("aids", 15), ("reptile", 30), ("reptile-tuning", 8), ("best", 5), ("finetune-search", 181)],
 )
 def test_our_own_studies_are_planned(planned, name, cells):
     assert len(planned((ROOT / "studies" / f"{name}.toml").read_text("utf-8"))[1]) == cells
@@ -152,6 +154,38 @@ def test_published_cells_are_what_their_study_file_would_run_today(planned, save
 
 
 def test_help_and_the_report_need_no_torch():
-    code = "import sys, runners.study, runners.studies.report; print('torch' in sys.modules)"
+    code = "import sys, runners.study, metaqa.studies.report.writing; print('torch' in sys.modules)"
     output = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)
     assert output.strip() == "False"
+
+
+@pytest.mark.parametrize("run", ["meta-a59898e6b4", "multitask-e4da5324f2", "finetune-69ff5992c8"])
+def test_settings_added_since_format_1_rename_no_run_until_they_are_used(run):
+    """These are the names that the first release gave."""
+
+    def named(**table):
+        common = {"model": "a/b", "seed": 0, "data": None, "precision": "fp32"}
+        return Stage.plan({"command": run.partition("-")[0], **table}, common, "start").run
+
+    assert named() == named(losses={}, compile=False, keep_checkpoint=True) == run
+    assert named(losses={"mine:entropy": 1}) != run
+
+
+def test_files_of_one_name_in_different_folders_make_different_runs(planned, tmp_path):
+    for folder in "abv":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "data.jsonl").write_text(folder)
+    arms = "".join(
+        f"arms.{arm}.adapt = {{ train = '{tmp_path / train}/data.jsonl', "
+        f"val = '{tmp_path / val}/data.jsonl' }}\n"
+        for arm, train, val in ("aav", "bbv", "cva")
+    )
+    assert len({runs(cell)[0] for cell in planned(HEAD + arms)[1].values()}) == 3
+
+
+def test_a_stage_takes_the_windows_of_the_stage_before_unless_it_sets_its_own(planned):
+    text = "train = { command = 'meta', window_tokens = 512 }\nadapt = {}\narms.a = {}\n"
+    _, cells = planned(HEAD + text + "arms.b.adapt.window_tokens = 384")
+    stages = [cell.stages["adapt"] for cell in cells.values()]
+    assert [stage.config.windows.window_tokens for stage in stages] == [512, 384]
+    assert stages[0].run != stages[1].run

@@ -40,8 +40,9 @@ def test_a_run_folder_holds_what_the_manual_says(metaqa, tiny_model):
     assert results["packages"]["torch"].startswith(torch.__version__.partition("+")[0])
     assert "indomain_train/news" in results["data"]
     assert [line["step"] for line in read_log(run) if "discriminator_loss" in line] == [1, 2]
-    for pattern in ("config.toml", "checkpoint.*", "plots/*.png", "tensorboard/*", "predictions/*"):
+    for pattern in ("config.toml", "plots/*.png", "tensorboard/*", "predictions/*"):
         assert list(run.glob(pattern)), pattern
+    assert not list(run.glob("checkpoint*"))
 
     plain = AutoModelForQuestionAnswering.from_pretrained(run / "model")
     assert plain(input_ids=torch.tensor([[2, 7, 3]])).start_logits.shape == (1, 3)

@@ -5,7 +5,15 @@ from metaqa.training.algorithms.maml import FirstOrderMaml, Maml
 from metaqa.training.algorithms.multitask import MultiTask
 from metaqa.training.algorithms.reptile import Reptile
 
-__all__ = ["META_ALGORITHMS", "Algorithm", "FirstOrderMaml", "Maml", "MultiTask", "Reptile"]
+__all__ = [
+    "META_ALGORITHMS",
+    "Algorithm",
+    "FirstOrderMaml",
+    "Maml",
+    "MetaAlgorithm",
+    "MultiTask",
+    "Reptile",
+]
 
 META_ALGORITHMS: dict[str, type[MetaAlgorithm]] = {
     "reptile": Reptile,

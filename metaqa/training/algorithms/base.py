@@ -16,7 +16,11 @@ from metaqa.training.objective import Objective
 
 @dataclass
 class Algorithm(ABC):
-    """Every rank makes every draw, so the samplers stay in step, and works on its share."""
+    """Base of all training algorithms. A subclass makes `optimiser`, and defines `update`.
+
+    With several processes, each makes every draw from `data`, so that their samplers stay in
+    step, and then works on its `world.share` of what was drawn.
+    """
 
     model: SpanModel
     objective: Objective

@@ -23,6 +23,8 @@ class Reptile(MetaAlgorithm):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.inner_state: dict[str, dict[str, Tensor]] = {}  # by weight name
+        # One for all tasks: `_adapt` points it at each clone in turn.
+        self._inner = ordinary_optimiser(self.model.trainable().values(), self.settings)
 
     def update(self, step: int, steps: int) -> None:
         tasks = [self.data.draw_task() for _ in range(self.meta.tasks_per_episode)]
@@ -44,7 +46,8 @@ class Reptile(MetaAlgorithm):
         """A clone's weights after one step on each batch."""
         learner = clone(self.model)
         weights = learner.trainable()
-        optimiser = ordinary_optimiser(weights.values(), self.settings)
+        optimiser = self._inner
+        optimiser.param_groups[0]["params"] = list(weights.values())
         set_lr(optimiser, lr)
         if self.meta.keep_inner_state:
             for name, weight in weights.items():
@@ -53,6 +56,8 @@ class Reptile(MetaAlgorithm):
             self.objective.backward(learner, windows, len(windows))
             self.objective.step(optimiser)
             self.objective.train_adversary(learner, self.data)
+        optimiser.param_groups[0]["params"] = []  # or it would keep the clone alive
+        optimiser.state.clear()
         return list(weights.values())
 
     def rank_state(self) -> dict[str, Any]:

@@ -1,0 +1,167 @@
+"""Training from Python. Keywords are the commands' flags, and have the same defaults."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from metaqa.data.frames import Data, _examples, _reading
+from metaqa.data.layout import SPLITS
+from metaqa.errors import UserError
+from metaqa.inference.reader import Reader
+from metaqa.plugins import _GIVEN
+from metaqa.runs.fit import _GIVEN_READER, _fit, _Given
+from metaqa.settings.layers import _with_saved_run, resolve
+from metaqa.training.callbacks import Callback
+
+_Presets = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
+_TAKE_QUESTIONS = ("train", "val", "source", "replay", "adapt_on")
+_TAKE_SEVERAL = ("train_splits", "report_splits", "domains", "augment_tasks")
+
+
+def finetune(
+    train: Data | None = None,
+    *,
+    preset: _Presets = None,
+    callbacks: Sequence[Callback] = (),
+    **settings: Any,
+) -> Reader:
+    """Adapt a reader to a few labelled questions, as `metaqa finetune` does.
+
+    Args:
+        train: A path, dicts, Examples, a DataFrame, a Dataset, or a dict from domain names to
+            any of these. None: `oodomain_train` of the data folder.
+        preset: A preset's name or file, or a list of them.
+        callbacks: For logging, or stopping early.
+        **settings: The command's flags, such as `lr=5e-5` or `holdout=0.3`. `model` may be a
+            Reader, and `val`, `source` and `replay` take whatever `train` takes. Nothing is
+            written unless `out` names a run folder.
+
+    Returns:
+        The tuned reader. Its `results` hold the scores before and after.
+    """
+    if settings.get("per_domain"):
+        raise UserError("one call gives one reader; in place of per_domain, pass domains=NAME")
+    own = {} if train is None else {"train": train}
+    return _train("finetune", own | settings, preset, callbacks)
+
+
+def meta_train(
+    train: Data | None = None,
+    *,
+    preset: _Presets = None,
+    callbacks: Sequence[Callback] = (),
+    **settings: Any,
+) -> Reader:
+    """Meta-train a reader, as `metaqa meta` does: by default, by adversarial Reptile.
+
+    Args:
+        train: As for `finetune`; each domain is a task. None: the splits of the data folder.
+        preset: A preset's name or file, or a list of them.
+        callbacks: For logging, or stopping early.
+        **settings: The command's flags, such as `episodes=2400`, as for `finetune`. `algorithm`
+            may be a class, and the keys of `losses` may be functions.
+
+    Returns:
+        The trained reader, which `finetune` takes as its `model`.
+    """
+    return _train("meta", _splits(train, settings), preset, callbacks)
+
+
+def multitask(
+    train: Data | None = None,
+    *,
+    preset: _Presets = None,
+    callbacks: Sequence[Callback] = (),
+    **settings: Any,
+) -> Reader:
+    """Train the baseline on batches that mix the tasks, as `metaqa multitask` does.
+
+    Args:
+        train: As for `finetune`; each domain is a task. None: the splits of the data folder.
+        preset: A preset's name or file, or a list of them.
+        callbacks: For logging, or stopping early.
+        **settings: The command's flags, such as `steps=1000`, as for `finetune`.
+
+    Returns:
+        The trained reader.
+    """
+    return _train("multitask", _splits(train, settings), preset, callbacks)
+
+
+def _splits(train: Data | None, settings: dict[str, Any]) -> dict[str, Any]:
+    """`train` as the settings of a command that trains on splits."""
+    if train is None:
+        return settings
+    path = Path(train).expanduser() if isinstance(train, str | os.PathLike) else None
+    key = "data" if path and any((path / split).is_dir() for split in SPLITS) else "train_splits"
+    if key in settings:
+        raise UserError(f"pass the training data first, or as `{key}`, not both")
+    if key == "data":
+        return {"data": train} | settings
+    # A user's own data is not scored on the built-in sample, or on a folder that lies about.
+    alone = {} if "data" in settings else {"val": None, "report_splits": ()}
+    return alone | ({"train_splits": train} if path else {"train": train}) | settings
+
+
+def _train(command: str, keywords: dict[str, Any], preset: _Presets, callbacks: Any) -> Reader:
+    callbacks = list(callbacks) if isinstance(callbacks, list | tuple) else [callbacks]
+    if not all(isinstance(callback, Callback) for callback in callbacks):
+        raise UserError("`callbacks`: pass a list of instances of subclasses of metaqa.Callback")
+    if keywords.get("epochs") and keywords.get("steps"):
+        raise UserError("pass `epochs` or `steps`, not both")
+    if keywords.get("resume") and not keywords.get("out"):
+        raise UserError("`resume` needs the run's folder; pass it as `out`")
+    settings = _reading(keywords)
+    start = None
+    if isinstance(settings.get("model"), Reader):
+        start, settings["model"] = settings["model"]._single_model("trained"), _GIVEN_READER
+    in_memory = {
+        key: settings[key]
+        for key in _TAKE_QUESTIONS
+        if not isinstance(settings.get(key), str | os.PathLike | None)
+    }
+    settings |= {key: f"<{key}>" for key in in_memory}
+    if command != "finetune" and "train" in in_memory:
+        settings["train_splits"] = settings.pop("train")
+    settings |= {key: _several(settings[key]) for key in _TAKE_SEVERAL if key in settings}
+    code = _name_code(settings)
+
+    presets = [str(name) for name in _several(preset)]
+    config = resolve(command, settings, _with_saved_run(command, settings, presets))
+    data = {f"<{key}>": _examples(rows, config.read, name=key) for key, rows in in_memory.items()}
+    token = _GIVEN.set(code)
+    try:
+        results, reader = _fit(config, _Given(data, start, callbacks))
+    finally:
+        _GIVEN.reset(token)
+    out, decoder = config.run.out, config.scoring.decoder
+    reader = reader or Reader.load(str(out), device=config.run.device, decoder=decoder)
+    reader.results, reader._names = results, [out] if out else []
+    return reader
+
+
+def _several(value: Any) -> list[Any]:
+    """One name or path as a list of one. Paths become text."""
+    values = value if isinstance(value, list | tuple) else [] if value is None else [value]
+    return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in values]
+
+
+def _name_code(settings: dict[str, Any]) -> dict[str, Any]:
+    """Put import paths in place of the classes and functions in `settings`, and list those."""
+    code: dict[str, Any] = {}
+
+    def named(thing: Any) -> Any:
+        if not callable(thing):
+            return thing
+        described = thing if hasattr(thing, "__name__") else type(thing)
+        path = f"{described.__module__}:{described.__name__}"
+        while code.setdefault(path, thing) is not thing:  # as with two lambdas
+            path += "_"
+        return path
+
+    if "algorithm" in settings:
+        settings["algorithm"] = named(settings["algorithm"])
+    if isinstance(settings.get("losses"), Mapping):
+        settings["losses"] = {named(loss): weight for loss, weight in settings["losses"].items()}
+    return code

@@ -1,0 +1,32 @@
+"""Back ends: what turns windows into logits. All that follows is the same for each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from metaqa.data.windows import Window, Windows
+from metaqa.modeling.batching import packs
+from metaqa.modeling.hardware import Hardware
+from metaqa.modeling.model import SpanModel
+
+# Gives each window's start and end logits, [2, its length].
+_Backend = Callable[[Windows], list[np.ndarray]]
+_BATCH_SIZES = {"cpu": 4, "cuda": 128}
+
+
+@dataclass(frozen=True)
+class _TorchBackend:
+    model: SpanModel
+    hardware: Hardware
+    batch_size: int | None = None
+
+    def __call__(self, windows: Windows) -> list[np.ndarray]:
+        logits, device = [], self.hardware.device
+        everything = [Window(windows, row) for row in range(len(windows))]
+        with self.model.evaluating(), self.hardware.autocast():
+            for batch in packs(everything, device, self.batch_size or _BATCH_SIZES[device.type]):
+                start, end, _ = self.model(batch)
+                both = np.stack([start.cpu().numpy(), end.cpu().numpy()], axis=1)
+                logits += [row[:, :n] for row, n in zip(both, batch.lengths, strict=True)]
+        return logits

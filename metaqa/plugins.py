@@ -1,0 +1,88 @@
+"""Users' own algorithms and losses, named by import path, as in `my_module:MyClass`."""
+
+import importlib
+import inspect
+import sys
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import reduce
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from metaqa.errors import UserError
+
+# Objects that the current call from Python was handed, by the names that its settings give them.
+_GIVEN: ContextVar[Mapping[str, Any]] = ContextVar("given", default=MappingProxyType({}))
+_LENIENT = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
+
+
+def _imported(path: str) -> Any:
+    """The object at `module:name`. The working folder is searched first."""
+    if path in _GIVEN.get():
+        return _GIVEN.get()[path]
+    module, _, name = path.partition(":")
+    if module.endswith(".py") or not all(map(str.isidentifier, f"{module}.{name}".split("."))):
+        raise UserError(f"{path}: write MODULE:NAME, such as mine:Mine for `Mine` in mine.py")
+    sys.path.insert(0, here := str(Path.cwd()))
+    importlib.invalidate_caches()
+    try:
+        found = importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if not f"{module}.".startswith(f"{error.name}."):
+            raise  # a fault inside the user's module, so they need the traceback
+        raise UserError(f"{path}: no module {module} is in {here} or installed") from error
+    finally:
+        sys.path.remove(here)
+        if here not in sys.path:
+            sys.path.append(here)  # for what the module imports later
+    try:
+        return reduce(getattr, name.split("."), found)
+    except AttributeError:
+        raise UserError(f"{path}: {module} has no {name}; check the name") from None
+
+
+def _own_settings(
+    path: str, thing: Callable[..., Any], values: Mapping[str, Any], supplied: Collection[str]
+) -> dict[str, Any]:
+    """`values`, checked against the arguments that `thing` takes beside the `supplied` ones."""
+    own = {name: p for name, p in _parameters(thing).items() if name not in supplied}
+    if unknown := sorted(values.keys() - own.keys()):
+        raise UserError(f"{path} has no setting {unknown[0]}; it has {', '.join(own) or 'none'}")
+    checked = {}
+    for name, parameter in own.items():
+        if name in values:
+            kind = Any if parameter.annotation is parameter.empty else parameter.annotation
+            adapter = TypeAdapter(tuple[kind], config=_LENIENT)  # type: ignore[valid-type]
+            try:
+                (checked[name],) = adapter.validate_python((values[name],))
+            except ValidationError as error:
+                problem = error.errors()[0]["msg"].lower()
+                raise UserError(f"{path}: {name} is {values[name]!r}: {problem}") from error
+        elif parameter.default is parameter.empty:
+            raise UserError(f"{path} needs its setting {name}; give it a value")
+    return checked
+
+
+def _parameters(thing: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    """Its named arguments. Annotations that cannot be looked up check nothing."""
+    try:
+        found = list(inspect.signature(thing, eval_str=True).parameters.values())
+    except NameError:  # imported for type checkers alone
+        found = [p.replace(annotation=Any) for p in inspect.signature(thing).parameters.values()]
+    return {p.name: p for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+
+
+@contextmanager
+def _without_working_folder() -> Iterator[None]:
+    """Import our `tasks` or `runners`, where `python -m` would find a user's of that name first."""
+    here, before = Path.cwd().resolve(), list(sys.path)
+    if here != Path(__file__).resolve().parents[1]:
+        sys.path[:] = [entry for entry in before if Path(entry).resolve() != here]
+    try:
+        yield
+    finally:
+        sys.path[:] = before

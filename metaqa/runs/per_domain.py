@@ -1,0 +1,56 @@
+"""Fine-tuning one model for each domain, in subfolders of one run folder."""
+
+import os
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from metaqa.errors import UserError, option
+from metaqa.runs.corpus import by_domain, read_corpus
+from metaqa.runs.fit import _checked, train
+from metaqa.runs.folder import RunFolder
+from metaqa.settings.commands import FinetuneConfig
+from metaqa.settings.layers import _saved_config
+
+
+def _train_each_domain(config: FinetuneConfig) -> Iterator[tuple[dict[str, Any], str | None]]:
+    """Each domain's results and folder, as it finishes."""
+    config, is_first = _checked(config), os.environ.get("RANK", "0") == "0"
+    parent = RunFolder(config)
+    with parent.claimed() if is_first else nullcontext():
+        runs = _one_for_each_domain(config)
+        if is_first:  # every domain's settings are saved now, so that any stop can be resumed
+            folders = [RunFolder(run) for run in runs]
+            for folder in folders:
+                folder._check_claim()
+            for folder in folders:
+                with folder.claimed():
+                    pass
+            parent._write_settings({})
+            parent._worth_keeping = True
+        for run in runs:
+            yield (
+                train(replace(run, run=replace(run.run, resume=True, overwrite=False))),
+                run.run.out,
+            )
+
+
+def _one_for_each_domain(config: FinetuneConfig) -> list[FinetuneConfig]:
+    corpus = read_corpus(config)
+    names = [training.name for training in corpus.training if not training.in_domain]
+    if len(names) > 1 and (lone := set(by_domain(corpus.scored.get("val", []))) - set(names)):
+        raise UserError(
+            f"{option('per_domain')}: {option('val')} has {', '.join(sorted(lone))}, which "
+            f"{option('train')} lacks; give each domain's files the same name in both"
+        )
+    runs = []
+    for name in names:
+        out = Path(str(config.run.out), quote(name, safe=" ").replace(".", "%2E"))
+        resume = config.run.resume and _saved_config(out).is_file()
+        run = replace(config.run, out=str(out), resume=resume)
+        target = replace(config.target, per_domain=False, domains=(name,) * (len(names) > 1))
+        runs.append(replace(config, run=run, target=target))
+    return runs

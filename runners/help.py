@@ -1,0 +1,113 @@
+"""`--help`: an example, and the flags that most users need. `--help-all` has every flag."""
+
+import argparse
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+_EXAMPLES = {
+    "meta": "--data datasets --episodes 2400 --out runs/meta",
+    "multitask": "--data datasets --epochs 3 --out runs/baseline",
+    "finetune": "--train labelled.csv --holdout 0.3 --out runs/mine",
+    "predict": "--model runs/mine --input questions.csv --out answers.xlsx",
+    "evaluate": "--gold labelled.csv --model runs/mine",
+    "data": "check labelled.csv",
+    "data check": "labelled.csv",
+    "data convert": "export.json --out rows.jsonl",
+    "data split": "labelled.csv --share 0.3 --out parts",
+    "data augment": "labelled.csv --copies 4 --out copies.jsonl",
+    "data download": "--out datasets",
+    "study": "run studies/aids.toml --dry-run",
+    "study run": "studies/aids.toml --dry-run",
+    "study report": "results/aids",
+}
+_MODEL = {"--model M": "a hub name, a model folder or a run folder"}
+_DATA = {"--data DIR": "holds indomain_train/ and so on; else $METAQA_DATA, ./datasets or a sample"}
+_TRAINING = {
+    "--lr X": "the learning rate",
+    "--preset NAME": "a named set of settings, or a TOML file; `smoke` runs in under a minute",
+    "--out DIR": "the run folder; else the next free runs/COMMAND-N",
+    "--resume": "go on with the stopped run in --out",
+}
+_SEED = {"--seed N": "decides every random choice"}
+_COLUMNS = {"--columns OURS=YOURS": "your names for context, question, answer or id"}
+_DEVICE = {"--device NAME": "auto, cpu, cuda or cuda:N"}
+_ANSWERING = _DEVICE | {
+    "--int8": "run on the CPU with 8-bit weights: faster, and a little less accurate",
+    "--decoder NAME": "exact, or robustqa for comparing with published figures",
+    "--abstain-above X": "give no answer when that scores more than X above the best span",
+}
+_MAIN_FLAGS = {
+    "meta": {
+        **_DATA,
+        **_MODEL,
+        "--episodes N": "outer steps",
+        "--algorithm NAME": "reptile, fomaml, maml, or your own as MODULE:CLASS",
+        "--adversary KIND": "what the domain adversary reads: cls, sequence or off",
+        **_SEED,
+        **_TRAINING,
+    },
+    "multitask": {
+        **_DATA,
+        **_MODEL,
+        "--epochs X": "passes over the training data",
+        "--steps N": "a number of batches, in place of --epochs",
+        "--augment KIND": "copies of the small sets: synonym, eda, repeat or none",
+        **_SEED,
+        **_TRAINING,
+    },
+    "finetune": {
+        "--train PATH": "your labelled questions: a file, or a folder of files",
+        "--val PATH": "questions to score before and after",
+        "--holdout SHARE": "in place of --val, set this share of the passages aside",
+        **_MODEL,
+        "--epochs X": "passes over the training data",
+        **_COLUMNS,
+        **_TRAINING,
+    },
+    "predict": {
+        **_MODEL,
+        "--input PATH": "the questions: a file, or a folder of files",
+        "--out FILE": "the answers, as .xlsx, .csv, .json, or .jsonl with offsets and confidence",
+        **_COLUMNS,
+        "--max-answer-tokens N": "the longest answer",
+        **_ANSWERING,
+    },
+    "evaluate": {
+        "--gold PATH": "labelled questions: a file, or a folder of files",
+        **_MODEL,
+        "--predictions FILE": "in place of --model, a file that `predict` wrote",
+        "--against FILE": "other predictions; gives the difference, with a 95% interval",
+        "--json": "print JSON",
+        **_COLUMNS,
+        **_ANSWERING,
+    },
+}
+_ASKS = ("-h", "--help", "--help-all")
+
+
+def _after_help(
+    command: str, argv: Sequence[str], about: str | None = None, defaults: Mapping[str, Any] = {}
+) -> list[str]:
+    """Answer `--help` and exit, where the command has a short form. Else the arguments for tyro."""
+    if not any(ask in argv for ask in _ASKS):
+        return list(argv)
+    name = f"{command} {argv[0]}" if f"{command} {argv[0]}" in _EXAMPLES else command
+    if name in _EXAMPLES:
+        print(f"example: metaqa {name} {_EXAMPLES[name]}\n")
+    if "--help-all" in argv or name not in _MAIN_FLAGS:
+        return ["--help" if argument in _ASKS else argument for argument in argv]
+    parser = argparse.ArgumentParser(
+        usage=argparse.SUPPRESS,
+        description=about,
+        epilog=f"`metaqa {name} --help-all` lists every flag.",
+        add_help=False,
+    )
+    for spelling, does in _MAIN_FLAGS[name].items():
+        flag, *value = spelling.split()
+        default = defaults.get(flag[2:].replace("-", "_")) if flag != "--out" else None
+        text = (f"{does} (default: {default})" if default and value else does).replace("%", "%%")
+        shape: dict[str, Any] = {"metavar": value[0]} if value else {"action": "store_true"}
+        parser.add_argument(flag, help=text, **shape)
+    parser.print_help()
+    sys.exit(0)
