@@ -1,24 +1,32 @@
 """Loading and saving a model with its tokenizer and reader settings."""
 
+import inspect
 import json
 import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import errors as hub_errors
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
-from transformers import AutoModelForQuestionAnswering, AutoTokenizer
+from transformers import AutoConfig, AutoModelForQuestionAnswering, AutoTokenizer
 
 from metaqa.data.windows import Windower
 from metaqa.errors import UserError, option
 from metaqa.files import atomic, check_version, write_json
+from metaqa.modeling._checks import _check_vocabulary, _check_weights, _loading, _reason
 from metaqa.modeling.model import SpanModel
 from metaqa.settings import ReaderSettings
 
 log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 SETTINGS_FILE = "metaqa.json"
+_NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 
 
 @dataclass
@@ -31,18 +39,30 @@ class Pretrained:
 
     @classmethod
     def load(cls, name: str | Path, for_training: bool = False) -> "Pretrained":
-        """From a hub name, a model folder or a run folder. Weights must be safetensors."""
+        """From a hub name, a model folder or a run folder. Weights must be safetensors.
+
+        A model that cannot answer properly is refused. `for_training`, one that lacks only a
+        span head gets a new one.
+        """
         source = locate(name)
-        tokenizer = load_tokenizer(source)
-        try:
+        with _loading(source, "config.json"):
+            config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+            if config.num_labels != 2:  # a classifier's; a span head gives a start and an end
+                config.num_labels, config.problem_type = 2, None
+        tokenizer, settings = load_tokenizer(source), load_settings(source)
+        with _loading(source, "safetensors weights"), _without_conversion():
             qa, report = AutoModelForQuestionAnswering.from_pretrained(
-                source, use_safetensors=True, dtype=torch.float32, output_loading_info=True
+                source,
+                config=config,
+                use_safetensors=True,
+                trust_remote_code=False,
+                dtype=torch.float32,
+                ignore_mismatched_sizes=True,
+                output_loading_info=True,
             )
-        except (OSError, ValueError, SafetensorError) as error:
-            raise _unloadable(source, error) from error
-        if report["missing_keys"] and not for_training:
-            log.warning("%s was not trained to answer questions: its span head is random", name)
-        return cls(SpanModel(qa), tokenizer, load_settings(source))
+        _check_weights(source, qa, report, for_training)
+        _check_vocabulary(source, qa, tokenizer)
+        return cls(SpanModel(qa), tokenizer, settings)
 
     def windower(self) -> Windower:
         if (asked := self.settings.windows.window_tokens) > self.model.max_tokens:
@@ -53,12 +73,24 @@ class Pretrained:
         return Windower(self.tokenizer.backend_tokenizer, self.settings.windows)
 
     def save(self, folder: Path) -> None:
-        """A plain Hugging Face folder, plus our settings."""
-        with atomic(folder) as partial:
-            self.model.qa.save_pretrained(partial)
-            self.tokenizer.save_pretrained(partial)
-            saved = {"format_version": FORMAT_VERSION, **asdict(self.settings)}
-            write_json(partial / SETTINGS_FILE, saved)
+        """A plain Hugging Face folder, plus our settings. A failure leaves `folder` as it was."""
+        # Unless the saved tokenizer lists the model's inputs, transformers 4 passes it others.
+        takes = inspect.signature(self.model.qa.forward).parameters
+        inputs = [name for name in self.tokenizer.model_input_names if name in takes]
+        self.tokenizer.model_input_names = self.tokenizer.init_kwargs["model_input_names"] = inputs
+        try:
+            with atomic(folder) as partial:
+                self.model.qa.save_pretrained(partial)
+                self.tokenizer.save_pretrained(partial)
+                saved = {"format_version": FORMAT_VERSION, **asdict(self.settings)}
+                write_json(partial / SETTINGS_FILE, saved)
+        except Exception as error:  # tokenizers has no class for its errors
+            if not isinstance(error, OSError | SafetensorError) and "os error" not in str(error):
+                raise
+            raise UserError(
+                f"{folder}: cannot save the model ({_reason(error)}); "
+                "make room on the disk, or choose a folder that you can write to"
+            ) from error
 
 
 def locate(name: str | Path) -> str:
@@ -77,29 +109,72 @@ def locate(name: str | Path) -> str:
 
 
 def load_tokenizer(source: str) -> Any:
-    try:
+    with _loading(source, "tokenizer files"):
         tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-    except (OSError, ValueError) as error:
-        raise _unloadable(source, error) from error
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise UserError(
             f"{source}: its tokenizer gives no offsets; use a model with tokenizer.json"
+        )
+    # With no files, transformers makes one of special tokens and a placeholder or two.
+    if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 2:
+        raise UserError(
+            f"{source}: has no tokenizer files; add the tokenizer.json that it was trained with"
         )
     return tokenizer
 
 
 def load_settings(source: str) -> ReaderSettings:
-    path = Path(source) / SETTINGS_FILE
-    if not path.is_file():
+    """The settings saved with a model folder or a hub model; the defaults if it has none."""
+    path = Path(source) / SETTINGS_FILE if Path(source).is_dir() else _settings_from_hub(source)
+    if path is None or not (path.exists() or path.is_symlink()):
         return ReaderSettings()
-    saved = json.loads(path.read_text("utf-8"))
-    check_version(saved.pop("format_version"), FORMAT_VERSION, path)
-    return ReaderSettings(**saved)
+    try:
+        saved = json.loads(path.read_text("utf-8"))
+        check_version(saved.pop("format_version"), FORMAT_VERSION, path)
+        return ReaderSettings(**saved)
+    except UserError:
+        raise
+    except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        raise UserError(
+            f"{path}: is damaged ({_reason(error)}); restore it, or delete it to answer with the "
+            "default settings"
+        ) from error
 
 
-def _unloadable(source: str, error: Exception) -> UserError:
-    cause = str(error).strip().splitlines()[0]
-    return UserError(
-        f"{source}: cannot load this model ({cause}). "
-        "Pass a hub name, a model folder with safetensors weights, or a run folder"
-    )
+def _settings_from_hub(name: str) -> Path | None:
+    try:
+        return Path(hf_hub_download(name, SETTINGS_FILE))
+    except hub_errors.LocalEntryNotFoundError as error:
+        # A mirror's plain 404 comes here too, and the cache may know that there is no such file.
+        status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
+        if status != 404 and try_to_load_from_cache(name, SETTINGS_FILE) is None:
+            log.warning(
+                "%s: the hub is out of reach, so any %s that it has is not used",
+                name,
+                SETTINGS_FILE,
+            )
+    except (
+        hub_errors.EntryNotFoundError,
+        hub_errors.RepositoryNotFoundError,
+        hub_errors.HFValidationError,
+    ):
+        pass
+    except OSError as error:
+        raise UserError(
+            f"{name}: cannot fetch its {SETTINGS_FILE} ({_reason(error)}); try again"
+        ) from error
+    return None
+
+
+@contextmanager
+def _without_conversion() -> Iterator[None]:
+    """Else transformers asks the hub to open a pull request on a model without safetensors."""
+    before = os.environ.get(_NO_CONVERSION)
+    os.environ[_NO_CONVERSION] = "1"
+    try:
+        yield
+    finally:
+        if before is None:
+            os.environ.pop(_NO_CONVERSION, None)
+        else:
+            os.environ[_NO_CONVERSION] = before
