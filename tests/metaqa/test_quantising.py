@@ -1,7 +1,13 @@
+from types import SimpleNamespace
+
+import pytest
 import torch
 from torch import nn
 
-from metaqa.modeling.quantising import Int8Linear
+from metaqa.errors import UserError
+from metaqa.modeling.model import SpanModel
+from metaqa.modeling.quantising import Int8Linear, quantise
+from tests import tiny
 
 
 def test_a_few_huge_tokens_and_features_do_not_blur_the_rest():
@@ -13,3 +19,22 @@ def test_a_few_huge_tokens_and_features_do_not_blur_the_rest():
     with torch.no_grad():
         error = (Int8Linear(layer)(values) - layer(values))[:, 1:]
     assert 0 < error.std() < 0.03 * ordinary
+
+
+def test_an_engine_is_chosen_where_torch_starts_with_none(monkeypatch):
+    backend = SimpleNamespace(engine="none", supported_engines=["none", "qnnpack"])
+    monkeypatch.setattr(torch.backends, "quantized", backend)
+    quantise(SpanModel(tiny.qa_model()))
+    assert backend.engine == "qnnpack"
+
+
+@pytest.mark.parametrize("lacking", ["engines", "functions"])
+def test_int8_is_refused_where_torch_has_none(monkeypatch, lacking):
+    if lacking == "engines":
+        backend = SimpleNamespace(engine="none", supported_engines=["none"])
+    else:
+        backend = SimpleNamespace(engine="x86", supported_engines=["x86"])
+        monkeypatch.delattr(torch, "quantize_per_channel")
+    monkeypatch.setattr(torch.backends, "quantized", backend)
+    with pytest.raises(UserError, match="no int8 engine"):
+        quantise(SpanModel(tiny.qa_model()))
