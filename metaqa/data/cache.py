@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import logging
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, fields
 from pathlib import Path
 
@@ -19,7 +21,9 @@ from metaqa.examples import Example
 from metaqa.files import atomic
 from metaqa.settings import AugmentSettings
 
+_log = logging.getLogger(__name__)
 _WORTH_KEEPING = 2000  # questions, copies included
+_REVISION = 2  # raise it whenever the same examples and settings give other windows
 
 
 def fingerprint(examples: Sequence[Example]) -> str:
@@ -45,19 +49,41 @@ def training_windows(
     copies = 0 if augmentation.augment == "none" else augmentation.copies
     if len(examples) * (1 + copies) < _WORTH_KEEPING:
         return cut()
-    key = [__version__, fingerprint(examples), windower.tokenizer.to_str()]
+    key = [__version__, _REVISION, fingerprint(examples), windower.tokenizer.to_str()]
     key.append(json.dumps(asdict(windower.settings)))
     if copies:
         edits = augmentation.augment != "repeat"
         key.append(json.dumps([asdict(augmentation), seed, edits and wordnet.has_tagger()]))
     folder = Path(os.environ.get("METAQA_CACHE") or user_cache_path("metaqa"))
     path = folder / f"windows-{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]}.npz"
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
-        if path.is_file():
-            with np.load(path) as arrays:
-                return Windows(**arrays)
-        windows = cut()
+    with ExitStack() as stack:
+        with suppress(OSError, NotImplementedError):  # the lock only saves doing the work twice
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(path.with_suffix(".lock")))
+        if (windows := _read(path)) is None:
+            windows = cut()
+            _write(path, windows)
+        return windows
+
+
+def _read(path: Path) -> Windows | None:
+    try:
+        with path.open("rb") as file, np.load(file) as arrays:
+            return Windows(**arrays)
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return None
+    except Exception:  # zipfile and numpy raise a dozen kinds
+        _log.warning("%s: is damaged, so the windows are cut again", path)
+        return None
+
+
+def _write(path: Path, windows: Windows) -> None:
+    try:
         with atomic(path) as partial:
             np.savez(partial, **{f.name: getattr(windows, f.name) for f in fields(windows)})
-        return windows
+    except OSError as error:
+        _log.warning(
+            "%s: cannot keep the windows there (%s); set METAQA_CACHE to another folder",
+            path.parent,
+            error.strerror or error,
+        )

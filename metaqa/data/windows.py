@@ -5,13 +5,14 @@ the shared token arrays, so overlaps and repeated passages cost no memory.
 """
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, compress
+from itertools import chain, compress, takewhile
 from typing import NamedTuple
 
 import numpy as np
-from tokenizers import Tokenizer
+from tokenizers import Regex, Tokenizer, pre_tokenizers
 
 from metaqa.errors import UserError, option, some
 from metaqa.examples import Example
@@ -65,7 +66,7 @@ class Windows:
         return np.concatenate(pieces), np.repeat(self.template[:, 1], [len(p) for p in pieces])
 
     def holds_answer(self) -> np.ndarray:
-        """For each example, whether some window holds its whole answer."""
+        """For each example, whether some window holds a whole gold answer."""
         labelled = self.rows["example"][self.rows["start"] > 0]
         return np.bincount(labelled, minlength=len(self.answer_tokens)) > 0
 
@@ -84,7 +85,10 @@ class Window(NamedTuple):
 
 
 class Windower:
-    """Cuts examples into windows with one tokenizer."""
+    """Cuts examples into windows with one tokenizer.
+
+    A window's label is the first of the gold answers that it holds whole.
+    """
 
     def __init__(self, tokenizer: Tokenizer, settings: WindowSettings) -> None:
         self.settings = settings
@@ -93,6 +97,7 @@ class Windower:
         self.tokenizer.no_padding()
         self.tokenizer.encode_special_tokens = True  # a "[SEP]" in a user's text is text
         self.template = self._template()
+        self._split_special_names()
 
     def __call__(self, examples: Sequence[Example]) -> Windows:
         passages = {text: i for i, text in enumerate(dict.fromkeys(e.context for e in examples))}
@@ -107,14 +112,14 @@ class Windower:
             base, size = bounds[passage], bounds[passage + 1] - bounds[passage]
             question = question_bounds[index]
             asked = min(question_bounds[index + 1] - question, self.settings.question_tokens)
-            start, end = _answer_span(example, offsets[base : base + size])
-            answer_tokens[index] = end - start + 1
+            spans = _answer_spans(example, offsets[base : base + size])
+            answer_tokens[index] = max(spans[0][1] - spans[0][0] + 1, 0) if spans else 0
             room, lead = self.settings.window_tokens - asked - specials, asked + specials_before
             overlap = self.settings.overlap_tokens
             for first in range(0, max(size - overlap, min(size, 1)), room - overlap):
                 count = min(room, size - first)
-                whole = first <= start <= end < first + count
-                label = (start - first + lead, end - first + lead) if whole else (0, 0)
+                whole = ((a, b) for a, b in spans if first <= a <= b < first + count)
+                label = next(((a - first + lead, b - first + lead) for a, b in whole), (0, 0))
                 length = asked + specials + count
                 rows.append((index, question, asked, base + first, count, lead, length, *label))
         cut = np.diff(question_bounds) > self.settings.question_tokens
@@ -140,19 +145,47 @@ class Windower:
             )
         return np.array(pieces, np.int32)
 
+    def _split_special_names(self) -> None:
+        """SentencePiece also has "<s>" as an ordinary piece, so such names are cut in two."""
+        added = self.tokenizer.get_added_tokens_decoder()
+        ids = [i for i, token in added.items() if token.special]
+        ids += [i for i in self.template[:, 0].tolist() if i >= 0]
+        cuts = [
+            f"{re.escape(name[0])}(?={re.escape(name[1:])})"
+            for name in sorted({self.tokenizer.id_to_token(i) for i in ids})
+            if name in self.tokenizer.encode(name, add_special_tokens=False).tokens
+        ]
+        if cuts:
+            split = pre_tokenizers.Split(Regex("|".join(cuts)), "merged_with_previous")
+            before = self.tokenizer.pre_tokenizer
+            steps = [split] if before is None else [before, split]
+            self.tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
+
+    def _dropped_at_start(self, text: str) -> int:
+        """How many leading characters the tokenizer deletes, such as control characters."""
+        if (normaliser := self.tokenizer.normalizer) is None:
+            return 0
+        return len(list(takewhile(lambda character: not normaliser.normalize_str(character), text)))
+
     def _tokenise(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray, list[int]]:
         """All texts' token ids and offsets end to end, and where each text starts."""
         ids, offsets, bounds = [np.empty(0, np.int32)], [np.empty(0, np.int32)], [0]
+        # SentencePiece's offsets leave out what it deletes from the start of a text.
+        skipped = np.array([self._dropped_at_start(text) for text in texts], np.int32)
         for at in range(0, len(texts), _TEXTS_AT_ONCE):
             chunk = self.tokenizer.encode_batch(
-                texts[at : at + _TEXTS_AT_ONCE], add_special_tokens=False
+                [texts[i][skipped[i] :] for i in range(len(texts))[at : at + _TEXTS_AT_ONCE]],
+                add_special_tokens=False,
             )
             ids.append(np.fromiter(chain.from_iterable(e.ids for e in chunk), np.int32))
             pairs = chain.from_iterable(e.offsets for e in chunk)
             offsets.append(np.fromiter(chain.from_iterable(pairs), np.int32))
             for encoding in chunk:
                 bounds.append(bounds[-1] + len(encoding))
-        return np.concatenate(ids), np.concatenate(offsets).reshape(-1, 2), bounds
+        places = np.concatenate(offsets).reshape(-1, 2)
+        for i in np.flatnonzero(skipped):
+            places[bounds[i] : bounds[i + 1]] += skipped[i]
+        return np.concatenate(ids), places, bounds
 
 
 def warn_of_cut_questions(examples: Sequence[Example], windows: Windows) -> None:
@@ -162,10 +195,10 @@ def warn_of_cut_questions(examples: Sequence[Example], windows: Windows) -> None
         log.warning("%d over-long questions were cut (%s): %s", len(cut), limit, some(cut))
 
 
-def _answer_span(example: Example, offsets: np.ndarray) -> tuple[int, int]:
-    """First and last token that touch the first answer; (0, -1) if there is none."""
+def _answer_spans(example: Example, offsets: np.ndarray) -> list[tuple[int, int]]:
+    """The first and last token that touch each answer. If none does, the last is the lower."""
     if not example.answers:
-        return 0, -1
-    answer = example.answers[0]
-    touching = np.flatnonzero((offsets[:, 1] > answer.start) & (offsets[:, 0] < answer.end))
-    return (int(touching[0]), int(touching[-1])) if len(touching) else (0, -1)
+        return []
+    firsts = np.searchsorted(offsets[:, 1], [answer.start for answer in example.answers], "right")
+    lasts = np.searchsorted(offsets[:, 0], [answer.end for answer in example.answers]) - 1
+    return list(zip(firsts.tolist(), lasts.tolist(), strict=True))

@@ -1,16 +1,20 @@
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from metaqa.data.windows import warn_of_cut_questions
+from metaqa.data.loading import load
+from metaqa.data.windows import Windower, warn_of_cut_questions
 from metaqa.examples import Answer, Example
 from metaqa.inference.decoding import choose, decode
 from metaqa.settings import ReaderSettings, WindowSettings
+from tests import pieces
 from tests.metaqa import toy
 
+FAULTS = Path(__file__).parents[1] / "faults"
 WORDS = st.sampled_from(["the", "mill", "red", "a", "Zoë", "42", "by,", "🙂", "[SEP]", "(x)"])
 
 
@@ -69,10 +73,41 @@ def test_an_over_long_question_is_cut_with_a_warning(caplog):
     windows = toy.windower()(examples)
     warn_of_cut_questions(examples, windows)
     assert windows.rows["question_length"].tolist() == [2, toy.WINDOWS.question_tokens]
-    assert caplog.messages == ["1 over-long questions were cut (--question-tokens): long"]
+    assert caplog.messages == ["1 over-long questions were cut (`question_tokens`): long"]
 
 
 def test_a_passage_is_stored_once_for_all_its_questions():
     assert (
         len(toy.windower()([Example(str(i), "red " * 50, "who?") for i in range(9)]).tokens) == 50
     )
+
+
+@pytest.mark.parametrize("name", [*pieces.SPECIALS, "<\x0bs>"])
+def test_a_special_piece_of_sentencepiece_is_text_too(name):
+    text = f"a {name} b{name}"
+    windows = Windower(pieces.unigram(), WindowSettings())([Example("1", text, text)])
+    assert min(*windows.tokens, *windows.questions) >= len(pieces.SPECIALS)
+
+
+@pytest.mark.parametrize("lead", ["", "\x0b", "\x0b\x0b ", " \x0b"])
+def test_deleted_characters_do_not_shift_offsets(lead):
+    text = f"{lead}red \x0b mill"
+    windower = Windower(pieces.unigram("▁red", "▁mill"), WindowSettings())
+    offsets = windower([Example("0", "red", "who?"), Example("1", text, "who?")]).offsets
+    assert offsets[0].tolist() == [0, 3]
+    assert [text[start:end] for start, end in offsets[1:]] == ["red", "mill"]
+
+
+def test_a_window_is_labelled_with_any_gold_answer_that_it_holds():
+    (example,) = load(FAULTS / "later-gold-span.json")
+    windows = toy.windower(settings=WindowSettings())([example])
+    assert windows.answer_tokens.tolist() == [5]  # of the first: the b ##a ##r ##n
+    labels = []
+    for row in windows.rows:
+        places = windows.offsets[row["first"] : row["first"] + row["count"]]
+        held = [a.text for a in example.answers if places[0, 0] <= a.start < a.end <= places[-1, 1]]
+        assert bool(held) == (row["start"] > 0)
+        if held:
+            first, last = places[[row["start"] - row["lead"], row["end"] - row["lead"]]]
+            labels.append(example.context[first[0] : last[1]])
+    assert set(labels) == {"the barn", "the tractor"}
