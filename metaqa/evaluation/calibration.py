@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from metaqa.evaluation.metrics import score_answer
+from metaqa.evaluation.metrics import score_question
 from metaqa.examples import Example, Prediction
 from metaqa.settings import ReaderSettings
 
 _PRIOR_BANDWIDTH = 0.35  # in log tokens
 _PRIOR_FLOOR = 0.02  # the share of the prior that is spread evenly
+_PRIOR_LENGTHS = 1024  # longer answers share the last entry
 
 
 def fit_length_threshold(answer_tokens: np.ndarray) -> int:
@@ -28,12 +29,13 @@ def fit_max_answer_tokens(answer_tokens: np.ndarray) -> int:
 
 
 def fit_length_prior(answer_tokens: np.ndarray, longest: int) -> tuple[float, ...]:
-    """log P(length) for lengths 1 to `longest`.
+    """log P(length) for lengths 1 to `longest`, or to 1,024 if that is less.
 
     A hundred answers leave gaps, so each is spread over its neighbours in log length.
     """
     if not len(answer_tokens):
         return ()
+    longest = min(longest, _PRIOR_LENGTHS)
     seen, counts = np.unique(np.minimum(answer_tokens, longest), return_counts=True)
     distance = np.log(np.arange(1, longest + 1)) - np.log(seen)[:, None]
     kernels = np.exp(-0.5 * (distance / _PRIOR_BANDWIDTH) ** 2)
@@ -47,8 +49,8 @@ def fit_abstention(examples: Sequence[Example], answers: Sequence[Prediction]) -
     `answers` were made without abstaining. The threshold lies midway between two margins.
     """
     gains = [
-        score_answer(answer.text, example.golds)[1] - score_answer("", example.golds)[1]
-        for example, answer in zip(examples, answers, strict=True)
+        score_question(e, {e.id: answer.text})[1] - score_question(e, {e.id: ""})[1]
+        for e, answer in zip(examples, answers, strict=True)
     ]
     margins, group = np.unique([a.no_answer_margin for a in answers], return_inverse=True)
     gain_of_answering = np.concatenate([[0], np.cumsum(np.bincount(group, gains))])

@@ -1,17 +1,29 @@
-"""Exact match and F1 with SQuAD's normalisation, in percent."""
+"""Exact match and F1 with SQuAD's normalisation, in percent.
+
+Scripts without spaces, such as Chinese, Japanese and Thai, are scored as in MLQA: each character
+is a word, and all Unicode punctuation is stripped.
+"""
 
 import re
 import string
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from statistics import fmean
 from typing import Any
+
+import regex
 
 from metaqa.examples import Example
 
 LONG_ANSWER_WORDS = 6
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(a|an|the)\b")
+_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Bopomofo}\p{Yi}\p{Tibetan}\p{Line_Break=SA}"
+_UNSPACED = regex.compile(f"[{_SCRIPTS}]")  # Line_Break=SA: Thai, Lao, Khmer, Burmese and others
+_UNSPACED_OR_ITS_MARKS = regex.compile(f"[{_SCRIPTS}、。，！？：；（）「」『』《》]")
+_SPACED_LETTER = regex.compile(rf"[^\P{{L}}{_SCRIPTS}]")
+_UNICODE_PUNCTUATION = regex.compile(r"[\p{P}\u200b]")
 
 
 def normalise(text: str) -> str:
@@ -19,11 +31,34 @@ def normalise(text: str) -> str:
 
 
 def score_answer(prediction: str, golds: Sequence[str]) -> tuple[float, float]:
-    """EM and F1 in [0, 1], each the best over the golds. No golds: the answer is no answer."""
-    words = normalise(prediction).split()
+    """EM and F1 in [0, 1], each the best over the golds. No golds: the answer is no answer.
+
+    The answers alone tell the script; `score_question` knows it better.
+    """
+    by_character = any(map(_UNSPACED_OR_ITS_MARKS.search, [prediction, *golds]))
+    return _scores(prediction, golds, by_character)
+
+
+def _scores(prediction: str, golds: Sequence[str], by_character: bool) -> tuple[float, float]:
+    words = _words(prediction, by_character)
     # As in SQuAD 2.0, a gold such as "." does not make silence right beside a real answer.
-    references = [gold for text in golds if (gold := normalise(text).split())] or [[]]
+    references = [gold for text in golds if (gold := _words(text, by_character))] or [[]]
     return float(words in references), max(_f1(words, gold) for gold in references)
+
+
+def _words(text: str, by_character: bool) -> list[str]:
+    if not by_character:
+        return normalise(text).split()
+    bare = _UNICODE_PUNCTUATION.sub("", text.lower().translate(_NO_PUNCTUATION))
+    return _UNSPACED.sub(r" \g<0> ", bare).split()
+
+
+@lru_cache(maxsize=8)  # a passage's questions come together
+def _is_unspaced(text: str) -> bool:
+    """Whether a script without spaces makes up over a quarter of the letters."""
+    if text.isascii() or not (unspaced := len(_UNSPACED.findall(text))):
+        return False
+    return 3 * unspaced > len(_SPACED_LETTER.findall(text))
 
 
 def _f1(words: list[str], gold: list[str]) -> float:
@@ -33,10 +68,15 @@ def _f1(words: list[str], gold: list[str]) -> float:
 
 
 def score_question(example: Example, predictions: Mapping[str, str]) -> tuple[float, float]:
-    """EM and F1 in [0, 1]. A question with no prediction scores 0."""
+    """EM and F1 in [0, 1]. A question with no prediction scores 0.
+
+    The passage and the question tell the script, so a Chinese name in an English passage is
+    scored as SQuAD scores it.
+    """
     if example.id not in predictions:
         return 0.0, 0.0
-    return score_answer(predictions[example.id], example.golds)
+    by_character = _is_unspaced(example.context) or _is_unspaced(example.question)
+    return _scores(predictions[example.id], example.golds, by_character)
 
 
 def score(examples: Sequence[Example], predictions: Mapping[str, str]) -> dict[str, Any]:

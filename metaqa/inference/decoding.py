@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from metaqa.evaluation.metrics import normalise
 from metaqa.examples import Prediction
+from metaqa.inference._edges import _trimmed, _whole_characters
 from metaqa.settings import Decoder, ReaderSettings
 
 _CANDIDATES = 500
@@ -22,6 +23,11 @@ class Candidates:
     spans: dict[tuple[int, int], float]
     no_answer: float = 0.0  # its probability
     margin: float = 0.0  # its score less the best span's
+    # For each span, where its first token ends and where its last token starts.
+    _inner: dict[tuple[int, int], tuple[int, int]] = field(
+        default_factory=dict, repr=False, compare=False
+    )
+    _verbatim: bool = field(default=False, repr=False, compare=False)  # edges stay the tokens'
 
 
 def decode(
@@ -40,7 +46,7 @@ def decode(
         return Candidates({})
     base = int(rows["first"][0])
     size = int(rows["first"][-1] + rows["count"][-1]) - base
-    longest = settings.max_answer_tokens
+    longest = min(settings.max_answer_tokens, int(rows["count"].max()))
     scores = np.full((size, longest), -np.inf)  # [first token, length - 1]
     for row, (start, end) in zip(rows, logits, strict=True):
         lead, count, at = int(row["lead"]), int(row["count"]), int(row["first"]) - base
@@ -53,7 +59,8 @@ def decode(
         scores[:, 0] = -np.inf  # it allows no one-token span, and knows no prior
     elif settings.length_prior:
         prior = np.take(settings.length_prior, np.arange(longest), mode="clip")
-        scores += settings.length_prior_weight * (prior - prior.max())
+        likeliest = max(settings.length_prior[: settings.max_answer_tokens])
+        scores += settings.length_prior_weight * (prior - likeliest)
 
     flat = scores.ravel()
     best = flat.max()
@@ -65,13 +72,15 @@ def decode(
     top = np.flatnonzero((flat >= cutoff) & np.isfinite(flat))
     top = top[np.argsort(-flat[top], kind="stable")[:_CANDIDATES]]
     first, extra = np.divmod(top, longest)
-    places = zip(
-        offsets[base + first, 0].tolist(), offsets[base + first + extra, 1].tolist(), strict=True
-    )
+    edges = np.hstack([offsets[base + first], offsets[base + first + extra]]).tolist()
+    probabilities = np.exp(flat[top] - best - total).tolist()
     spans: dict[tuple[int, int], float] = {}
-    for place, probability in zip(places, np.exp(flat[top] - best - total).tolist(), strict=True):
-        spans.setdefault(place, probability)  # byte-level tokens can share a character
-    return Candidates(spans, float(np.exp(margin - total)), float(margin))
+    inner = {}
+    for (left, after, before, right), probability in zip(edges, probabilities, strict=True):
+        if (left, right) not in spans:  # byte-level tokens can share a character
+            spans[left, right], inner[left, right] = probability, (after, before)
+    no_answer = float(np.exp(margin - total))
+    return Candidates(spans, no_answer, float(margin), inner, decoder == "robustqa")
 
 
 def _robustqa_cut(logits: np.ndarray, passage_end: int) -> np.ndarray:
@@ -93,18 +102,29 @@ def average(members: Sequence[Candidates]) -> Candidates:
         dict(sorted(spans.items(), key=lambda item: -item[1])),
         sum(member.no_answer for member in members) / len(members),
         sum(member.margin for member in members) / len(members),
+        {place: inner for member in members for place, inner in member._inner.items()},
+        all(member._verbatim for member in members),
     )
 
 
 def choose(
     candidates: Candidates, context: str, runners_up: int = 0, abstain_above: float | None = None
 ) -> Prediction:
-    """The best span, with runners-up that neither overlap nor repeat a better one."""
+    """The best span, with runners-up that neither overlap nor repeat a better one.
+
+    The exact decoder's spans lose stray punctuation that shares a token with their edge, and
+    grow to whole characters.
+    """
     chosen: list[Prediction] = []
-    for (start, end), probability in candidates.spans.items():
-        text = context[start:end].strip()
-        start = context.index(text, start)
+    for place, probability in candidates.spans.items():
+        text = context[slice(*place)].strip()
+        start = context.index(text, place[0])
         end = start + len(text)
+        if text and not candidates._verbatim:
+            if inner := candidates._inner.get(place):
+                start, end = _trimmed(context, start, end, *inner)
+            start, end = _whole_characters(context, start, end)
+            text = context[start:end]
         if text and not any(
             (start < other.end and other.start < end) or normalise(text) == normalise(other.text)
             for other in chosen
