@@ -65,12 +65,11 @@ def main(argv: Sequence[str]) -> None:
         return
     print_scores(f"{flags.gold}: {title}", scores, scores.get("against"))
     for name, gap in scores.get("difference", {}).items():
-        print(
-            f"{name.upper()} against {flags.against}: {gap['difference']:+.2f} (95% interval "
-            f"{gap['low']:+.2f} to {gap['high']:+.2f})"
-            + ", no detectable difference"
-            * (not gap["detectable"])
-        )
+        verdict = ", too few passages to tell"
+        if gap["low"] is not None:
+            verdict = f" (95% interval {gap['low']:+.2f} to {gap['high']:+.2f})"
+            verdict += ", no detectable difference" * (not gap["detectable"])
+        print(f"{name.upper()} against {flags.against}: {gap['difference']:+.2f}{verdict}")
 
 
 def _read(path: Path, examples: Sequence[Example]) -> dict[str, str]:
@@ -97,9 +96,10 @@ def _differences(
     )
     numbers: dict[str, int] = {}
     passages = np.array([numbers.setdefault(e.context, len(numbers)) for e in examples])
-    gaps = (paired_difference(a, b, passages) for a, b in zip(ours, theirs, strict=True))
-    return {
-        name: asdict(gap) | {"detectable": gap.detectable}
+    pairs = zip(ours, theirs, strict=True)
+    gaps = (paired_difference(a, b, passages, full_score=100) for a, b in pairs)
+    return {  # JSON has no infinity
+        name: asdict(gap) | ({} if np.isfinite(gap.low) else {"low": None, "high": None})
         for name, gap in zip(("em", "f1"), gaps, strict=True)
     }
 

@@ -7,6 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 _DRAWS_AT_ONCE = 250
+_MANY_CHANGES = 20  # passages; from this many on, the bootstrap needs no help
+_UNSEEN_CHANGES = 3  # the rule of three: what never happened in n draws may happen 3 times in n
+_ENOUGH_TO_BE_EQUAL = 50  # passages
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ def paired_difference(
     resamples: int = 4000,
     weights: ArrayLike | None = None,
     paired_seeds: bool | None = None,
+    full_score: float | None = None,
 ) -> Difference:
     """A bootstrap interval over passages and seeds for two systems' scores on the same questions.
 
@@ -36,14 +40,23 @@ def paired_difference(
     those on one passage are drawn together. `weights`, one a question, make the mean a weighted
     one. `paired_seeds` says that row i of both had the same seed; the default assumes so where
     they have as many rows. One seed adds no seed noise, so the interval then speaks of that one
-    run. One passage bounds nothing: the interval is infinite.
+    run.
+
+    A bootstrap cannot draw a change that it has not seen. So where few passages change, the
+    interval also allows for some that swing by `full_score`: a right answer's score, by default
+    the largest one given. Too few passages to tell (under 6, at 95%) give an infinite interval.
 
     >>> paired_difference([1, 1, 1, 1], [0, 0, 0, 0], ["a", "a", "b", "c"])
-    Difference(difference=1.0, low=1.0, high=1.0, detectable=True)
+    Difference(difference=1.0, low=-inf, high=inf, detectable=False)
+    >>> paired_difference([1] * 8, [0] * 8, range(8)).detectable
+    True
     """
     ours, theirs = (np.atleast_2d(np.asarray(scores, float)) for scores in (arm, baseline))
     if not ours.shape[1] == theirs.shape[1] == len(passages) > 0:
         raise ValueError("arm, baseline and passages must cover the same questions, one or more")
+    swing = full_score or max(np.abs(ours).max(), np.abs(theirs).max())
+    # Runs that differ by seed, yet match each other answer for answer, are one system's.
+    one_system = np.array_equal(ours, theirs) and (ours != ours[0]).any()
     weight = np.ones(len(passages)) if weights is None else np.asarray(weights, float)
     numbers = {label: number for number, label in enumerate(dict.fromkeys(passages))}
     passage = np.array([numbers[label] for label in passages])
@@ -55,7 +68,8 @@ def paired_difference(
     )
     gains = ours.mean(0) - theirs.mean(0)
     difference = float(gains.sum())
-    if len(share) < 2:
+    # Even if one system wins every passage, a coin would do that too often.
+    if 2.0 ** (1 - len(share)) > 1 - level or not swing:
         return Difference(difference, -np.inf, np.inf, False)
 
     rng = np.random.default_rng(seed)
@@ -64,10 +78,27 @@ def paired_difference(
     errors = _passage_errors(gains - difference * share, share, resamples, rng)
     for runs in [ours - theirs] if paired_seeds else [ours, theirs]:
         errors += _seed_errors(runs, share, resamples, rng)
+    if not (one_system and len(share) >= _ENOUGH_TO_BE_EQUAL):
+        errors += swing * _unseen_spread(gains / swing, share) * rng.standard_normal(resamples)
     margin = float(np.quantile(np.abs(errors), level))
     # Rounding error between equal systems is no difference.
     detectable = abs(difference) > margin + 1e-12
-    return Difference(difference, difference - margin, difference + margin, detectable)
+    limit = full_score or np.inf
+    low, high = np.clip([difference - margin, difference + margin], -limit, limit).tolist()
+    return Difference(difference, low, high, detectable)
+
+
+def _unseen_spread(gains: np.ndarray, share: np.ndarray) -> float:
+    """The standard error, in full scores, from changes that these passages happen to lack.
+
+    It is 0 where many passages differ from the commonest gain, or no two gains are alike.
+    """
+    each = np.round(gains[share > 0] / share[share > 0], 9)
+    alike = np.unique(each, return_counts=True)[1].max()
+    if alike == 1 and each.all():
+        return 0.0
+    unseen = _UNSEEN_CHANGES * max(0, 1 - (len(each) - alike) / _MANY_CHANGES)
+    return float(np.sqrt(unseen * np.square(share).mean()))
 
 
 def _passage_errors(

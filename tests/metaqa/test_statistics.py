@@ -1,7 +1,10 @@
+import json
+
 import numpy as np
 import pytest
 
 from metaqa.evaluation.statistics import Difference, paired_difference
+from runners import evaluate
 
 GAIN = 2.0
 
@@ -74,8 +77,35 @@ def test_weights_give_the_macro_average():
     assert found.difference == pytest.approx(0.5)
 
 
-def test_one_passage_bounds_nothing():
-    assert paired_difference([1, 1], [0, 0], "aa") == Difference(1, -np.inf, np.inf, False)
+@pytest.mark.parametrize("passages", ["aa", "abcde"])
+def test_a_few_passages_bound_nothing(passages):
+    found = paired_difference([1] * len(passages), [0] * len(passages), passages)
+    assert found == Difference(pytest.approx(1), -np.inf, np.inf, False)
+
+
+@pytest.mark.parametrize(("passages", "chance"), [(6, 0.1), (30, 0.06), (100, 0.02), (30, 0.95)])
+def test_the_interval_covers_when_few_answers_change_or_few_stay(passages, chance):
+    rng = np.random.default_rng(0)
+    found = []
+    for trial in range(200):
+        fixed, right = rng.random((2, passages)) < [[chance], [0.5]]
+        scores = right | fixed, right & ~fixed, range(passages)
+        found.append(paired_difference(*scores, seed=trial, resamples=300, full_score=1))
+    assert np.mean([d.low <= chance <= d.high for d in found]) >= 0.95
+    assert all(0 < d.high - d.low < 12 / passages + 0.05 for d in found)
+
+
+def test_a_comparison_on_one_passage_says_so_and_prints_valid_json(tmp_path, capsys):
+    row = {"id": "1", "context": "red mill", "question": "What?", "answer": "mill"}
+    files = {"gold": [row], "predictions": {"1": "mill"}, "against": {"1": "red"}}
+    for name, content in files.items():
+        (tmp_path / f"{name}.json").write_text(json.dumps(content))
+    flags = [f"--{name}={tmp_path / name}.json" for name in files]
+    evaluate.main(flags)
+    assert "+100.00, too few passages to tell" in capsys.readouterr().out
+    evaluate.main([*flags, "--json"])
+    gap = json.loads(capsys.readouterr().out)["difference"]["f1"]
+    assert gap == {"difference": 100, "low": None, "high": None, "detectable": False}
 
 
 def test_other_questions_are_refused():
