@@ -4,8 +4,10 @@ import logging
 import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
 from metaqa.errors import UserError
+from metaqa.evaluation.metrics import normalise
 from metaqa.examples import Example
 
 log = logging.getLogger(__name__)
@@ -14,28 +16,100 @@ log = logging.getLogger(__name__)
 def split_by_passage(
     examples: Sequence[Example], share: float, seed: int
 ) -> tuple[list[Example], list[Example]]:
-    """The rest, and about `share` of each domain's questions held out. No passage is in both."""
+    """The rest, and about `share` of each domain's questions held out. No passage is in both.
+
+    Passages that are asked one question, and all give it one answer, stay on one side too.
+    A question whose answer depends on the passage, such as "What is the date?", binds nothing.
+    """
     if not 0 <= share < 1:
         raise UserError(f"cannot hold out a share of {share}; give one from 0 to below 1")
     if share == 0:
         return list(examples), []
-    held: dict[str, bool] = {}  # by passage, so that one shared by two domains stays on one side
+    keys = {text: passage_key(text) for text in {example.context for example in examples}}
+    passages = [keys[example.context] for example in examples]
+    groups = _groups(examples, passages)
+    joined = {group for group, passage in zip(groups, passages, strict=True) if group != passage}
+    held: dict[str, bool] = {}  # by group, so that one shared by two domains stays on one side
     for domain, indices in _by_domain(examples).items():
-        sizes = Counter(passage_key(examples[index].context) for index in indices)
-        free = [passage for passage in sorted(sizes) if passage not in held]
+        sizes = Counter(groups[index] for index in indices)
+        free = [group for group in sorted(sizes) if group not in held]
         random.Random(f"{seed} {domain}").shuffle(free)
-        count = sum(size for passage, size in sizes.items() if held.get(passage))
-        for passage in free:
-            size = sizes[passage]
-            nearer = count == 0 or count + size / 2 <= share * len(indices)
-            held[passage] = nearer and count + size < len(indices)
-            count += size * held[passage]
+        count = sum(size for group, size in sizes.items() if held.get(group))
+        wanted = share * len(indices)
+        for group in free:
+            size = sizes[group]
+            nearer = (count == 0 and group not in joined) or count + size / 2 <= wanted
+            held[group] = nearer and count + size < len(indices)
+            count += size * held[group]
+        if count == 0 and free and len(sizes) > 1:
+            smallest = min(free, key=sizes.__getitem__)
+            held[smallest], count = True, sizes[smallest]
+        if bound := sum(size for group, size in sizes.items() if group in joined):
+            log.info(
+                "%s: %d questions go in groups, as their passages repeat a question and its "
+                "answer; %d of %d are held out",
+                *(domain, bound, count, len(indices)),
+            )
         if count == 0:
             log.warning("%s: too few passages to hold one out", domain)
     sides: tuple[list[Example], list[Example]] = ([], [])
-    for example in examples:
-        sides[held[passage_key(example.context)]].append(example)
+    for example, group in zip(examples, groups, strict=True):
+        sides[held[group]].append(example)
     return sides
+
+
+def _groups(examples: Sequence[Example], passages: list[str]) -> list[str]:
+    """For each example, a name for the passages that must stay with its own."""
+    repeats = _repeats(examples, passages)
+    groups = _joined(passages, repeats)
+    repeated = {index for rows in repeats for index in rows}
+    freed = set()
+    for domain, indices in _by_domain(examples).items():
+        # A form's constant field binds every passage, and its other fields still need a split.
+        stuck = len({groups[i] for i in indices}) == 1 < len({passages[i] for i in indices})
+        if stuck and not repeated.issuperset(indices):
+            freed.update(indices)
+            log.warning(
+                "%s: repeated questions with one answer bind all its passages, so %d of them may "
+                "be on both sides; remove those for a fair score",
+                domain,
+                len(repeated.intersection(indices)),
+            )
+    if not freed:
+        return groups
+    return _joined(passages, [[i for i in rows if i not in freed] for rows in repeats])
+
+
+def _repeats(examples: Sequence[Example], passages: list[str]) -> list[list[int]]:
+    """The rows of each question that has one answer on several passages, in a domain or in all."""
+    asked: dict[tuple[str | None, str], list[int]] = defaultdict(list)
+    for index, example in enumerate(examples):
+        if example.golds:
+            for scope in (example.domain, None):
+                asked[scope, passage_key(example.question).rstrip("?？. ")].append(index)
+    return [
+        rows
+        for rows in asked.values()
+        if len({passages[index] for index in rows}) > 1
+        and set.intersection(*({normalise(g) or g for g in examples[i].golds} for i in rows))
+    ]
+
+
+def _joined(passages: list[str], repeats: list[list[int]]) -> list[str]:
+    """For each row, the least passage that a chain of `repeats` leads to from its own."""
+    neighbours = defaultdict(list)
+    for rows in repeats:
+        for one, other in pairwise(passages[index] for index in rows):
+            neighbours[one].append(other)
+            neighbours[other].append(one)
+    names: dict[str, str] = {}
+    for least in sorted(neighbours):
+        reached = [least]
+        while reached:
+            if (passage := reached.pop()) not in names:
+                names[passage] = least
+                reached += neighbours[passage]
+    return [names.get(passage, passage) for passage in passages]
 
 
 def draw_shots(examples: Sequence[Example], n: int, seed: int) -> list[Example]:

@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -62,3 +63,43 @@ def test_impossible_sizes_are_refused() -> None:
         split_by_passage(BOTH, 1, 0)
     with pytest.raises(UserError, match="-1 questions"):
         draw_shots(BOTH, -1, 0)
+
+
+def asked(question: str, answers: dict[int, str], domain: str = "a") -> list[Example]:
+    """One question, with its answer on each of these passages of `questions(domain, ...)`."""
+    return [
+        Example(f"{question}{i}", f"{domain} {i}", question, (), (text,) * bool(text), domain)
+        for i, text in answers.items()
+    ]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_one_question_with_one_answer_stays_on_one_side(seed: int) -> None:
+    chained = asked("Who built it?", {0: "Ada", 1: "ada.", 2: "Ada"})
+    chained += asked("When?", dict.fromkeys(range(2, 8), "1901"))
+    chained += asked("when", {0: "1901"}, "b")
+    rest, held = split_by_passage(BOTH + chained, 0.3, seed)
+    assert len({example in held for example in chained}) == 1
+    assert 0.25 < len(held) / len(rest + held) < 0.4
+
+
+@pytest.mark.parametrize("answers", [["May", "June", "July"], [""]])
+def test_a_question_for_every_passage_binds_none(answers: list[str]) -> None:
+    rows = asked("What is the date?", {i: answers[i % len(answers)] for i in range(30)})
+    unique = [replace(row, question=row.id) for row in rows]
+    held, wanted = ([e.id for e in split_by_passage(x, 0.2, 0)[1]] for x in (rows, unique))
+    assert held == wanted != []
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_large_group_is_not_held_out_for_a_small_share(seed: int) -> None:
+    rows = asked("Who?", dict.fromkeys(range(30), "Ada")) + asked("When?", {30: "May", 31: "June"})
+    assert [e.question for e in split_by_passage(rows, 0.1, seed)[1]] == ["When?"] * 2
+
+
+def test_a_forms_constant_field_is_split_aloud(caplog: pytest.LogCaptureFixture) -> None:
+    constant = asked("Who lets it?", dict.fromkeys(range(10), "Ada"))
+    assert split_by_passage(constant, 0.2, 0)[1] == []
+    rows = constant + asked("What is the rent?", {i: str(i) for i in range(10)})
+    assert len(split_by_passage(rows, 0.2, 0)[1]) == 4
+    assert "10 of them may be on both sides" in caplog.text
