@@ -27,12 +27,13 @@ def write_rows(path: Path, examples: Iterable[Example]) -> None:
 
 
 def write_squad(path: Path, examples: Iterable[Example]) -> None:
-    """Each passage once, as in RobustQA's files. The format has no place for `other_answers`."""
+    """Each passage once, as in RobustQA's files. Answers with no span go in `other_answers`."""
     passages = defaultdict(list)
     for example in examples:
         answers = [{"text": one.text, "answer_start": one.start} for one in example.answers]
         question = {"id": example.id, "question": example.question, "answers": answers}
-        passages[example.context].append(question)
+        others = {"other_answers": list(example.other_answers)} if example.other_answers else {}
+        passages[example.context].append(question | others)
     articles = [
         {"title": "", "paragraphs": [{"context": context, "qas": questions}]}
         for context, questions in passages.items()

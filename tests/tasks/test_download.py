@@ -14,6 +14,7 @@ import pooch.core
 import pytest
 
 from metaqa.data.loading import load
+from metaqa.data.writing import write_squad
 from metaqa.errors import UserError
 from runners import data
 from runners.cli import guarded
@@ -79,7 +80,7 @@ def test_the_whole_layout_is_built_despite_faults(server: Any, tmp_path: Path) -
     assert sizes == {"oodomain_test": 60, "indomain_val": 60}
     sample = load(tmp_path / "indomain_train" / "squad")
     assert [e.id.removeprefix("train/SQuAD") for e in sample] == ["11", "13", "15", "2", "5"]
-    assert all(e.golds == ["noon"] for e in sample)
+    assert all((e.golds, e.other_answers) == (["noon", "midday"], ("midday",)) for e in sample)
 
 
 def test_a_second_run_builds_only_what_is_missing(server: Any, tmp_path: Path) -> None:
@@ -115,3 +116,11 @@ def test_an_address_that_is_not_http_is_refused(tmp_path: Path) -> None:
 def test_the_id_lists_are_the_papers(real_data: Path, domain: str, split: str) -> None:
     examples = load(real_data / "robustqa" / f"oodomain_{split}" / domain)
     assert download.paper_ids(domain, split) == [example.id for example in examples]
+
+
+def test_squads_answers_without_a_span_are_kept(real_data: Path, tmp_path: Path) -> None:
+    examples = load(real_data / "wild/SQuAD.jsonl.gz")
+    write_squad(tmp_path / "squad", examples)
+    written = load(tmp_path / "squad")
+    assert {e.id: e.golds for e in written} == {e.id: e.golds for e in examples}
+    assert sum(bool(e.other_answers) for e in written) == 238
