@@ -12,6 +12,7 @@ from metaqa.studies.records import Answers, Manifest, Questions, Result, Row, Sc
 from metaqa.studies.report import figures
 from metaqa.studies.report import writing as report
 from metaqa.studies.report.results import read_results
+from metaqa.studies.report.tables import differences_table
 
 SIZE = 40
 ODD = "<b>a|_1 & 5%"
@@ -85,7 +86,7 @@ def test_the_plot_of_differences_names_the_baselines_row_and_not_just_its_arm(fo
     manifest = Manifest.read(records.manifest_path(folder))
     manifest.rows[0].arm = "arm-of-many-rows"
     manifest.write(records.manifest_path(folder))
-    _, _, figure = next(figures.split_figures(read_results(folder).boards[0]))
+    _, _, figure = next(figures.split_figures(read_results(folder).splits[0]))
     assert figure.axes[0].get_xlabel() == "F1 less that of base (95% interval)"
 
 
@@ -93,7 +94,7 @@ def test_the_plot_of_differences_names_each_baseline_when_there_are_several(fold
     manifest = Manifest.read(records.manifest_path(folder))
     manifest.rows[3].baseline = "same"
     manifest.write(records.manifest_path(folder))
-    _, _, figure = next(figures.split_figures(read_results(folder).boards[0]))
+    _, _, figure = next(figures.split_figures(read_results(folder).splits[0]))
     names = [tick.get_text() for tick in figure.axes[0].get_yticklabels()]
     assert names[1:] == ["same vs base", "lone vs same"]
 
@@ -156,6 +157,59 @@ def test_an_unreadable_cell_is_named(folder, text, said):
     records.result_path(folder, "arm0-seed0").write_text(text)
     with pytest.raises(UserError, match=f"arm0-seed0.json: .*{said}"):
         report.write_report(folder, folder)
+
+
+@pytest.mark.parametrize("name", ["study.json", "cells/arm0-seed0.json", "questions/val-1.json"])
+def test_a_file_that_is_not_text_is_named(folder, name):
+    (folder / name).write_bytes(b'{"title": "\xc3')
+    with pytest.raises(UserError, match=f"{name}: is damaged"):
+        read_results(folder)
+
+
+def test_questions_that_are_cut_or_gone_are_named(folder):
+    questions = Questions.read(path := records.questions_path(folder, "val-1"))
+    questions.passages.pop()
+    questions.write(path)
+    with pytest.raises(UserError, match=r"val-1\.json: does not match"):
+        read_results(folder)
+    path.unlink()
+    with pytest.raises(UserError, match=r"val-1\.json: cannot be read"):
+        read_results(folder)
+
+
+def test_the_prior_does_not_apply_under_the_robustqa_decoder(folder):
+    for path in folder.glob("cells/*.json"):
+        result = Result.read(path)
+        if result.row == "same":
+            result = Result.read(records.result_path(folder, f"arm0-seed{result.seed}"))
+            result.score = {"length_prior_weight": 0.5}
+        decoders = result.splits["val"].decoders
+        decoders["robustqa"] = decoders["exact"]
+        result.write(path)
+    exact, robustqa = (differences_table(split).rows for split in read_results(folder).splits)
+    assert exact[1]["verdict on F1"] == "no detectable difference"
+    assert (robustqa[1]["verdict on F1"], robustqa[1]["F1"]) == ("does not apply", "")
+    assert robustqa[0] == exact[0]
+
+
+def test_too_few_passages_give_no_interval(folder):
+    questions = Questions.read(path := records.questions_path(folder, "val-1"))
+    questions.passages = [place % 4 for place in range(SIZE)]
+    questions.write(path)
+    row = differences_table(read_results(folder).splits[0]).rows[0]
+    assert (row["F1"], row["verdict on F1"]) == ("+50.00", "too few passages to tell")
+
+
+def test_a_line_break_in_a_name_stays_on_its_line(folder, monkeypatch):
+    monkeypatch.setattr(report, "_draw", lambda *_: [])
+    manifest = Manifest.read(records.manifest_path(folder))
+    manifest.title, manifest.rows[2].label = "Two\nlines", "an\n\narm"
+    manifest.write(records.manifest_path(folder))
+    questions = Questions.read(path := records.questions_path(folder, "val-1"))
+    questions.domains[0] = "a\r\ndomain"
+    questions.write(path)
+    for text in (report.write_report(folder, folder), (folder / "report.tex").read_text("utf-8")):
+        assert all(name in text for name in ("Two lines\n", "an arm ", "a domain F1"))
 
 
 def test_a_folder_without_a_study_is_refused(tmp_path):

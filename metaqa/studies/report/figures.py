@@ -60,14 +60,15 @@ def _end_to_end(chain: Sequence[Trained]) -> plots.Log:
 
 
 def _differences(split: SplitScores) -> Figure | None:
-    found = [c for c in split.comparisons if np.isfinite(c.f1.low)]
+    found = [c for c in split.comparisons if c._applies and np.isfinite(c.f1.low)]
     if not found:
         return None
     figure, (axes,) = plots.new_figure(1)
     figure.set_size_inches(7.5, 1.3 + 0.32 * len(found))
     for place, f1 in enumerate(c.f1 for c in found):
         colour = "C0" if f1.detectable else "grey"
-        axes.errorbar(f1.difference, place, xerr=f1.high - f1.difference, fmt="o", color=colour)
+        reach = np.abs([[f1.difference - f1.low], [f1.high - f1.difference]])
+        axes.errorbar(f1.difference, place, xerr=reach, fmt="o", color=colour)
     baselines = {c.baseline.row.label for c in found}
     if len(baselines) > 1:
         baselines = {c.baseline.row.arm for c in found}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,6 +15,10 @@ from metaqa.studies import records
 from metaqa.studies.budget import unequal_budgets
 from metaqa.studies.inputs import slug
 from metaqa.studies.records import Answers, Manifest, Questions, Result, Row, Scored, Trained
+
+_Saved = TypeVar("_Saved", bound=records.Saved)
+_CURE = "restore it from a copy, or delete the `cells` folder and run the study again"
+_PRIOR = "length_prior_weight"
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,7 @@ class Comparison:
     f1: Difference
     em: Difference
     macro_f1: Difference
+    _applies: bool = True  # not if the decoder ignores all that sets the row apart
 
 
 @dataclass(frozen=True)
@@ -79,10 +85,28 @@ class SplitScores:
                 self.questions.passages,
                 weights=weights,
                 paired_seeds=arm.seeds == baseline.seeds,
+                full_score=100,
             )
             for metric, weights in (("f1", None), ("em", None), ("f1", by_domain))
         )
-        return Comparison(arm, baseline, f1, em, macro_f1)
+        ignored = self.decoder == "robustqa" and _only_the_prior_differs(arm, baseline)
+        return Comparison(arm, baseline, f1, em, macro_f1, not ignored)
+
+
+def _only_the_prior_differs(arm: RowScores, baseline: RowScores) -> bool:
+    """Whether, seed for seed, the rows weigh the length prior differently and answer alike."""
+    pairs = [(i, baseline.seeds.index(s)) for i, s in enumerate(arm.seeds) if s in baseline.seeds]
+    return bool(pairs) and all(
+        _prior_weight(arm.results[i]) != _prior_weight(baseline.results[j])
+        and arm.answers[i] == baseline.answers[j]
+        for i, j in pairs
+    )
+
+
+def _prior_weight(result: Result) -> Any:
+    """The weight that a cell was scored with: its own, or else that of its last stage."""
+    layers = [*(stage.settings for stage in result.stages.values()), result.score]
+    return next((layer[_PRIOR] for layer in reversed(layers) if _PRIOR in layer), 0)
 
 
 @dataclass(frozen=True)
@@ -99,11 +123,11 @@ class StudyResults:
 def read_results(folder: Path) -> StudyResults:
     if not records.manifest_path(folder).is_file():
         raise UserError(f"{folder}: holds no study.json; pass the --out folder of `study run`")
-    manifest = Manifest.read(records.manifest_path(folder))
+    manifest = _read(Manifest, records.manifest_path(folder))
     results = {}
     for row in manifest.rows:
         paths = [records.result_path(folder, cell) for cell in row.cells]
-        if finished := [Result.read(path) for path in paths if path.is_file()]:
+        if finished := [_read(Result, path) for path in paths if path.is_file()]:
             results[row.label] = sorted(finished, key=lambda result: result.seed)
     if not results:
         raise UserError(f"{folder}: no cell has finished; go on with `study run`")
@@ -115,6 +139,25 @@ def read_results(folder: Path) -> StudyResults:
     return StudyResults(manifest.title, rows, results, splits, notes)
 
 
+def _read(kind: type[_Saved], path: Path) -> _Saved:
+    try:
+        return kind.read(path)
+    except OSError as error:
+        raise UserError(f"{path}: cannot be read ({error.strerror}); {_CURE}") from error
+    except (UnicodeError, RecursionError) as error:
+        raise UserError(f"{path}: is damaged; {_CURE}") from error
+
+
+def _check_lengths(folder: Path, row: Row, result: Result, name: str, *parts: Any) -> None:
+    """A split's questions and a cell's answers to them hold one value a question in each list."""
+    sizes = {len(value) for part in parts for _, value in part if isinstance(value, list)}
+    if len(sizes) > 1 or sizes == {0}:
+        raise UserError(
+            f"{records.questions_path(folder, name)}: does not match the answers of {row.label!r} "
+            f"(seed {result.seed}); {_CURE}"
+        )
+
+
 def _splits(folder: Path, rows: list[Row], results: dict[str, list[Result]]) -> list[SplitScores]:
     splits: dict[tuple[str, str], SplitScores] = {}
     for row in rows:
@@ -122,11 +165,14 @@ def _splits(folder: Path, rows: list[Row], results: dict[str, list[Result]]) -> 
             for scored in result.splits.values():
                 for decoder, answers in scored.decoders.items():
                     if (key := (scored.questions, decoder)) not in splits:
-                        questions = Questions.read(records.questions_path(folder, scored.questions))
+                        questions = _read(
+                            Questions, records.questions_path(folder, scored.questions)
+                        )
                         name = f"{slug(questions.split)}-{decoder}"
                         if any(split.name == name for split in splits.values()):
                             name = f"{scored.questions}-{decoder}"
                         splits[key] = SplitScores(name, questions, decoder, {})
+                    _check_lengths(folder, row, result, key[0], splits[key].questions, answers)
                     entry = splits[key].entries.setdefault(row.label, RowScores(row, [], []))
                     entry.results.append(result)
                     entry.answers.append(answers)

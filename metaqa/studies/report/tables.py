@@ -56,10 +56,10 @@ def differences_table(split: SplitScores) -> Table:
             "arm": found.arm.row.label,
             "against": found.baseline.row.label,
             "seeds": f"{len(found.arm.seeds)} and {len(found.baseline.seeds)}",
-            "F1": _interval(found.f1),
+            "F1": _interval(found, found.f1),
             "verdict on F1": _verdict(found),
-            "EM": _interval(found.em),
-            **({"macro F1": _interval(found.macro_f1)} if several_domains else {}),
+            "EM": _interval(found, found.em),
+            **({"macro F1": _interval(found, found.macro_f1)} if several_domains else {}),
         }
         for found in split.comparisons
     ]
@@ -110,6 +110,10 @@ def _conditions(split: SplitScores) -> str:
 
 
 def _verdict(found: Comparison) -> str:
+    if not found._applies:
+        return "does not apply"
+    if not np.isfinite(found.f1.low):
+        return "too few passages to tell"
     direction = "better" if found.f1.difference > 0 else "worse"
     verdict = direction if found.f1.detectable else "no detectable difference"
     # An untrained model has no seed noise to measure.
@@ -117,8 +121,11 @@ def _verdict(found: Comparison) -> str:
     return verdict + (" (one seed)" if lone else "")
 
 
-def _interval(found: Difference) -> str:
-    return f"{found.difference:+.2f} [{found.low:+.2f}, {found.high:+.2f}]"
+def _interval(found: Comparison, gap: Difference) -> str:
+    if not found._applies:
+        return ""
+    bounds = f" [{gap.low:+.2f}, {gap.high:+.2f}]" if np.isfinite(gap.low) else ""
+    return f"{gap.difference:+.2f}{bounds}"
 
 
 def _spread(scores: np.ndarray) -> str:

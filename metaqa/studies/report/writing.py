@@ -84,6 +84,11 @@ def _draw(figures: Iterable[Named], out: Path) -> list[Path]:
     return paths
 
 
+def _one_line(text: str) -> str:
+    """A line break would end a heading, a table's row or a LaTeX comment."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
+
+
 def _templates(autoescape: bool) -> Environment:
     environment = Environment(
         loader=PackageLoader("metaqa.studies.report"),
@@ -93,8 +98,8 @@ def _templates(autoescape: bool) -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "latex": lambda text: text.translate(str.maketrans(_LATEX)),
-        "markdown": lambda text: re.sub(r"([\\|*`<&$]|\b_|_\b|\](?=\())", r"\\\1", text),
+        "latex": lambda text: _one_line(text).translate(str.maketrans(_LATEX)),
+        "markdown": lambda text: re.sub(r"([\\|*`<&$]|\b_|_\b|\](?=\())", r"\\\1", _one_line(text)),
         "base64": lambda path: base64.b64encode(path.read_bytes()).decode(),
     }
     return environment
