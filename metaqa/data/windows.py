@@ -152,7 +152,7 @@ class Windower:
         ids += [i for i in self.template[:, 0].tolist() if i >= 0]
         cuts = [
             f"{re.escape(name[0])}(?={re.escape(name[1:])})"
-            for name in sorted({self.tokenizer.id_to_token(i) for i in ids})
+            for name in sorted({str(self.tokenizer.id_to_token(i)) for i in ids})
             if name in self.tokenizer.encode(name, add_special_tokens=False).tokens
         ]
         if cuts:

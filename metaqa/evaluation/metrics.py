@@ -12,7 +12,7 @@ from functools import lru_cache
 from statistics import fmean
 from typing import Any
 
-import regex
+import regex  # type: ignore[import-untyped]
 
 from metaqa.examples import Example
 
@@ -50,7 +50,7 @@ def _words(text: str, by_character: bool) -> list[str]:
     if not by_character:
         return normalise(text).split()
     bare = _UNICODE_PUNCTUATION.sub("", text.lower().translate(_NO_PUNCTUATION))
-    return _UNSPACED.sub(r" \g<0> ", bare).split()
+    return str(_UNSPACED.sub(r" \g<0> ", bare)).split()
 
 
 @lru_cache(maxsize=8)  # a passage's questions come together

@@ -1,13 +1,13 @@
 """Moving a span's edges from where tokens end to where a person would put them."""
 
-import regex
+import regex  # type: ignore[import-untyped]
 
 _CHARACTER = regex.compile(r"\X")
 # Characters can be counted from between two of these, and not only from the passage's start.
 _LAST_PLAIN = regex.compile(r"(?r)[\x00-\x7f\p{Ideographic}]{2}")
 _SEPARATOR = regex.compile(r"[[\p{Term}\p{Pd}…/]&&\p{P}]", regex.V1)
 _PAIRS = ["()", "[]", "{}", "“”", "‘’", "«»", "（）", "「」", "『』", "《》", "【】", '""', "''"]
-_PARTNERS = {one: other for pair in _PAIRS for one, other in (pair, pair[::-1])}
+_PARTNERS = {pair[side]: pair[1 - side] for pair in _PAIRS for side in (0, 1)}
 _APOSTROPHES = "'’"
 
 
