@@ -1,15 +1,18 @@
 """Gives each stated answer its true place in the passage. A passage is never altered."""
 
-import re
-import unicodedata
-from collections.abc import Iterator
 from enum import StrEnum
 
+from metaqa.data.matching import (
+    _alike,
+    _exact,
+    _folded,
+    _forms,
+    _inside_a_character,
+    _inside_a_word,
+    _loose,
+    _Span,
+)
 from metaqa.examples import Answer
-
-# Chinese, Japanese and Thai put no spaces between words, so their letters join nothing.
-_LETTER = r"(?:[^\W_\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]|[\u0300-\u036f])"
-_INSIDE_A_WORD = re.compile(rf"(?<={_LETTER}){_LETTER}|(?<=\d)[.,]\d|(?<=\d[.,])\d")
 
 
 class Repair(StrEnum):
@@ -17,9 +20,11 @@ class Repair(StrEnum):
 
     TRIMMED = "trimmed"  # white space around the answer was removed
     MOVED = "moved"  # the offset was wrong or missing
-    RESPELLED = "respelled"  # the passage has it in another case, spacing or Unicode form
+    RESPELLED = "respelled"  # the passage has it in another case, spacing or typography
     AMBIGUOUS = "ambiguous"  # no offset and several occurrences: the first was taken
     DROPPED = "dropped"  # not in the passage
+    WIDENED = "widened"  # it began or ended inside a character
+    OVERRULED = "overruled"  # its start and end enclose another text, which was taken
 
 
 def align(context: str, text: str, start: int | None) -> tuple[Answer | None, list[Repair]]:
@@ -33,7 +38,7 @@ def align(context: str, text: str, start: int | None) -> tuple[Answer | None, li
     if start is not None and start >= 0:
         for at in (start + len(text) - len(text.lstrip()), start):
             if context.startswith(trimmed, at):
-                return Answer(trimmed, at), repairs
+                return _whole(context, at, at + len(trimmed), repairs)
     spans = _occurrences(context, trimmed)
     if not spans:
         return None, [Repair.DROPPED]
@@ -44,28 +49,57 @@ def align(context: str, text: str, start: int | None) -> tuple[Answer | None, li
         repairs.append(Repair.RESPELLED)
     if len(spans) > 1 and (start is None or start < 0):
         repairs.append(Repair.AMBIGUOUS)
-    return Answer(context[first:end], first), repairs
+    return _whole(context, first, end, repairs)
 
 
-def _occurrences(context: str, text: str) -> list[tuple[int, int]]:
+def _whole(
+    context: str, start: int, end: int, repairs: list[Repair]
+) -> tuple[Answer, list[Repair]]:
+    """The span, widened to whole characters."""
+    size = end - start
+    while _inside_a_character(context, start):
+        start -= 1
+    while _inside_a_character(context, end):
+        end += 1
+    return Answer(context[start:end], start), repairs + [Repair.WIDENED] * (end - start > size)
+
+
+def _occurrences(context: str, text: str) -> list[_Span]:
     """The best kind there is: whole words before parts of words, then exact before loose."""
-    parts: list[tuple[int, int]] = []
+    parts: list[_Span] = []
     for search in (_exact, _loose):
         spans = list(search(context, text))
-        if whole := [s for s in spans if not any(_INSIDE_A_WORD.match(context, i) for i in s)]:
+        if whole := _whole_words(context, spans):
             return whole
         parts = parts or spans
-    return parts
+    if parts:
+        return parts
+    spans = _loose(context, text, tokenised=True)
+    return _whole_words(context, spans) or spans
 
 
-def _exact(context: str, text: str) -> Iterator[tuple[int, int]]:
-    at = -1
-    while (at := context.find(text, at + 1)) >= 0:
-        yield at, at + len(text)
+def _whole_words(context: str, spans: list[_Span]) -> list[_Span]:
+    return [span for span in spans if not any(_inside_a_word(context, at) for at in span)]
 
 
-def _loose(context: str, text: str) -> Iterator[tuple[int, int]]:
-    """Occurrences in any letter case, with any white space, composed or not."""
-    forms = dict.fromkeys([text, *(unicodedata.normalize(form, text) for form in ("NFC", "NFD"))])
-    pattern = "|".join(r"\s+".join(map(re.escape, form.split())) for form in forms)
-    return (match.span() for match in re.finditer(pattern, context, re.IGNORECASE))
+def _marked(context: str, text: str, start: int, end: int) -> tuple[str, list[Repair]]:
+    """The text to align, for an answer that states its end too, and what choosing it took.
+
+    The offsets outrank the text where the two nearly agree: annotation tools escape line breaks
+    in the text, and snap the offsets, but not the text, to whole words.
+    """
+    trimmed, span = text.strip(), context[start:end] if 0 <= start < end <= len(context) else ""
+    is_there = start >= 0 and context.startswith(text, start)
+    inclusive = is_there and end == start + len(text) - 1
+    if not trimmed or trimmed == span.strip() or inclusive:
+        return text, []
+    if span.strip() and _alike(span, trimmed):
+        return span, [Repair.RESPELLED]
+    folded = _folded(span, tokenised=False)
+    for form in filter(None, _forms(trimmed, tokenised=False)):
+        before, found, after = folded.partition(form)
+        if found and " " not in before + after:
+            return span, [Repair.OVERRULED]
+    return text, [
+        Repair.MOVED
+    ] if is_there else []  # only the end is wrong, which `align` can't see

@@ -1,18 +1,21 @@
 """Files to aligned examples with unique ids. Whatever that changes is counted and said."""
 
 import gc
+import hashlib
 import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from metaqa.data import formats
 from metaqa.data.alignment import Repair, align
+from metaqa.data.disk import _Disk, _DiskDict, _DiskList
 from metaqa.data.formats.records import Record
+from metaqa.data.markers import _Markers
 from metaqa.errors import UserError, option, some
 from metaqa.examples import Answer, Example
 from metaqa.settings import ReadSettings
@@ -26,9 +29,12 @@ _NOT_DATA = re.compile(r"(readme|licen[cs]e)(\.|$)", re.IGNORECASE)
 FINDINGS: dict[str, str] = {
     Repair.TRIMMED: "had white space trimmed from an answer",
     Repair.MOVED: "had a wrong or missing offset repaired",
-    Repair.RESPELLED: "had an answer that the passage has in another case or spacing",
+    Repair.RESPELLED: "had an answer that the passage has in another case, spacing or typography",
     Repair.AMBIGUOUS: "had no offset for an answer that occurs more than once (took the first)",
     Repair.DROPPED: "had an answer that is not in the passage (scored, but not trained on)",
+    Repair.WIDENED: "had an answer that began or ended inside a character (widened)",
+    Repair.OVERRULED: "had an answer whose offsets and text disagree (took the offsets)",
+    "unasked": "had a blank question (left out)",
     "blank": "had a blank answer (with no other answer, read as unanswerable)",
     "empty": "had an empty passage",
     "unlabelled": "had no label (left out)",
@@ -46,9 +52,51 @@ class Loaded:
     findings: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
 
+class _Store:
+    """Where loading keeps what grows with its input: in memory, or on `disk`."""
+
+    def __init__(self, disk: _Disk | None = None) -> None:
+        self.disk = disk
+
+    def file(self, path: Path) -> Loaded:
+        if not (disk := self.disk):
+            return Loaded(path)
+        lists: Any = _DiskList
+        return Loaded(path, lists(disk, _packed, _unpacked), defaultdict(lambda: lists(disk)))
+
+    def counts(self) -> Any:
+        return _DiskDict(self.disk) if self.disk else {}
+
+    def key(self, *texts: str) -> Any:
+        return hashlib.sha256(ascii(texts).encode()).digest() if self.disk else texts
+
+
+def _packed(e: Example) -> list[Any]:
+    answers = [(answer.text, answer.start) for answer in e.answers]
+    return [e.id, e.context, e.question, answers, e.other_answers, e.domain, e.labelled]
+
+
+def _unpacked(row: list[Any]) -> Example:
+    key, context, question, answers, others, *rest = row
+    return Example(key, context, question, tuple(Answer(*a) for a in answers), tuple(others), *rest)
+
+
+_MEMORY = _Store()
+
+
 def load(path: Path, settings: ReadSettings = DEFAULTS, *, labelled: bool = True) -> list[Example]:
     """The questions of a file or a folder, in order. With `labelled`, answers are required."""
     return _announced(load_files(files_in(path), settings, labelled=labelled))
+
+
+@contextmanager
+def _load_to_disk(path: Path, settings: ReadSettings) -> Iterator[list[Loaded]]:
+    """As `load` with `labelled=False`, but the examples wait in a temporary file."""
+    with closing(_Disk()) as disk:
+        store = _Store(disk)
+        loaded = [_load_file(file, settings, False, store) for file in files_in(path)]
+        _announce(_settled(loaded, settings, store))
+        yield loaded
 
 
 def _load_rows(
@@ -63,8 +111,8 @@ def _load_rows(
         placed = ((f"row {number}", row) for number, row in enumerate(sources[name], 1))
         records = formats._records(Path(name), lambda _: placed, settings)
         if name_is_domain:
-            records = [replace(record, domain=name) for record in records]
-        return _aligned(Path(name), name, records, labelled)
+            records = (replace(record, domain=name) for record in records)
+        return _aligned(Path(name), name, records, settings, labelled, _MEMORY)
 
     return _announced(_settled([load_source(name) for name in sources], settings))
 
@@ -99,12 +147,12 @@ def is_data(path: Path) -> bool:
 def load_files(paths: Sequence[Path], settings: ReadSettings, *, labelled: bool) -> list[Loaded]:
     """Files whose ids must differ from one another's. Findings are returned, not logged."""
     with _no_garbage_collection():
-        loaded = [_load_file(path, settings, labelled) for path in paths]
+        loaded = [_load_file(path, settings, labelled, _MEMORY) for path in paths]
     return _settled(loaded, settings)
 
 
-def _settled(loaded: list[Loaded], settings: ReadSettings) -> list[Loaded]:
-    _rename_clashes(loaded)
+def _settled(loaded: list[Loaded], settings: ReadSettings, store: _Store = _MEMORY) -> list[Loaded]:
+    _rename_clashes(loaded, store)
     for file in loaded if settings.strict else ():
         if said := _sentences(file):
             raise UserError(
@@ -125,39 +173,55 @@ def _no_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _load_file(path: Path, settings: ReadSettings, labelled: bool) -> Loaded:
+def _load_file(path: Path, settings: ReadSettings, labelled: bool, store: _Store) -> Loaded:
     name = _EXTENSIONS.sub("", path.name) or path.name
-    return _aligned(path, name, formats.read(path, settings), labelled)
+    return _aligned(path, name, formats._stream(path, settings), settings, labelled, store)
 
 
-def _aligned(path: Path, name: str, records: list[Record], labelled: bool) -> Loaded:
-    file = Loaded(path)
-    if not any(map(_has_label, records)):  # such as a sheet whose answer column is yet to fill
-        if labelled:
-            raise UserError(
-                f"{path}: holds no answers, and this command needs them; "
-                "add an `answer` column or key, or give its name with "
-                + option("columns", ["answer=NAME"])
-            )
-        records = [replace(record, answers=None) for record in records]
+def _aligned(
+    path: Path,
+    name: str,
+    records: Iterable[Record],
+    settings: ReadSettings,
+    labelled: bool,
+    store: _Store,
+) -> Loaded:
+    file, seen, markers, has_label = store.file(path), store.counts(), _Markers(settings), False
     passages: dict[str, str] = {}
-    seen: dict[tuple[str, ...], int] = {}
     for number, record in enumerate(records, 1):
+        if not record.question.strip():
+            file.findings["unasked"].append(record.id or record.place)
+            continue
         record.id, record.domain = record.id or f"{name}-{number}", record.domain or name
+        markers.apply(record)
+        has_label = has_label or _has_label(record)
         if labelled and record.answers is None:
             file.findings["unlabelled"].append(record.id)
             continue
-        try:
+        if not store.disk:
             record.context = passages.setdefault(record.context, record.context)
+        try:
             example = _example(record, file.findings)
         except UserError as error:
             raise UserError(f"{path}: {record.place}: {error}") from error
-        key = (example.id, example.context, example.question, example.domain)
-        if (index := seen.setdefault(key, len(file.examples))) == len(file.examples):
+        key = store.key(example.id, example.context, example.question, example.domain)
+        if (index := seen.get(key)) is None:
+            seen[key] = len(file.examples)
             file.examples.append(example)
         else:
             file.examples[index] = _merged(file.examples[index], example)
             file.findings["merged"].append(example.id)
+    if labelled and not has_label:
+        raise UserError(
+            f"{path}: holds no answers, and this command needs them; "
+            "add an `answer` column or key, or give its name with "
+            + option("columns", ["answer=NAME"])
+        )
+    if not has_label and file.findings.pop("blank", None):  # an answer column that is yet to fill
+        for index, example in enumerate(file.examples):
+            file.examples[index] = replace(example, labelled=False)
+    for warning in markers.warnings():
+        log.warning("%s: %s", path, warning)
     return file
 
 
@@ -175,7 +239,7 @@ def _example(record: Record, findings: dict[str, list[str]]) -> Example:
         return bare
     answers: list[Answer] = []
     others = list(record.other_answers)
-    kinds: set[str] = set()
+    kinds = set(record._repairs)
     for text, start in record.answers:
         if not text.strip():
             kinds.add("blank")
@@ -200,30 +264,40 @@ def _merged(first: Example, second: Example) -> Example:
     )
 
 
-def _rename_clashes(loaded: Sequence[Loaded]) -> None:
-    stated = {example.id for file in loaded for example in file.examples}
-    uses: dict[str, int] = defaultdict(int)
-    for file in loaded:
+def _rename_clashes(loaded: Sequence[Loaded], store: _Store) -> None:
+    uses, clashes = store.counts(), False  # each stated id, and the last number given to it
+    for example in (example for file in loaded for example in file.examples):
+        clashes = clashes or uses.get(example.id) is not None
+        uses[example.id] = 0
+    for file in loaded if clashes else ():
         for index, example in enumerate(file.examples):
-            uses[example.id] += 1
-            if uses[example.id] > 1:
-                while (new := f"{example.id}~{uses[example.id]}") in stated:
-                    uses[example.id] += 1
-                file.examples[index] = replace(example, id=new)
+            if (number := uses.get(example.id) + 1) > 1:
+                while uses.get(f"{example.id}~{number}") is not None:
+                    number += 1
+                file.examples[index] = replace(example, id=f"{example.id}~{number}")
                 file.findings["clashing"].append(example.id)
+            uses[example.id] = number
 
 
 def _sentences(file: Loaded) -> list[str]:
+    flag = option("blank_answers", "unlabelled")
+    said = FINDINGS | {
+        "blank": f"had a blank answer (with no other answer, and no {flag}, read as unanswerable)"
+    }
     return [
-        f"{len(ids):,} {FINDINGS[kind]}: {some(ids)}"
+        f"{len(ids):,} {said[kind]}: {some(ids)}"
         for kind in FINDINGS
         if (ids := file.findings.get(kind))
     ]
 
 
-def _announced(loaded: Sequence[Loaded]) -> list[Example]:
-    """Their examples, after a warning for each kind of finding. A clean file goes unmentioned."""
+def _announce(loaded: Sequence[Loaded]) -> None:
+    """A warning for each kind of finding. A clean file goes unmentioned."""
     for file in loaded:
         for sentence in _sentences(file):
             log.warning("%s: %s", file.path, sentence)
+
+
+def _announced(loaded: Sequence[Loaded]) -> list[Example]:
+    _announce(loaded)
     return [example for file in loaded for example in file.examples]

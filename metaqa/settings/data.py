@@ -18,6 +18,10 @@ class ReadSettings:
     """Your names for our columns, as in: --columns context=Passage answer=Gold."""
     strict: bool = False
     """Treat any repair, drop or clash of ids as an error."""
+    no_answer: str = ""
+    """The answer that marks a question as unanswerable, such as ANSWERNOTFOUND."""
+    blank_answers: Literal["unanswerable", "unlabelled"] = "unanswerable"
+    """What a blank answer means. unlabelled is for a sheet that is only partly filled in."""
 
 
 @dataclass(frozen=True, config=STRICT)

@@ -9,6 +9,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from metaqa.data.formats import json_values
 from metaqa.data.formats import text as text_module
 from metaqa.data.formats.literals import unpack
 from metaqa.data.loading import load
@@ -82,9 +83,24 @@ def test_other_ways_of_saving_give_the_same_examples(tmp_path: Path, way: str) -
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_other_encodings_must_be_named(tmp_path: Path, encoding: str) -> None:
-    with pytest.raises(UserError, match="--encoding"):
+    with pytest.raises(UserError, match="encoding='cp1252'"):
         loaded(tmp_path, FLAT.encode(encoding))
     assert loaded(tmp_path, FLAT.encode(encoding), encoding=encoding) == loaded(tmp_path, FLAT)
+
+
+@pytest.mark.parametrize("way", ["returns", "blank lines", "indented objects", "array"])
+def test_json_is_read_alike_wherever_its_chunks_end(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch, way: str
+) -> None:
+    text = SAVED[way] if way != "array" else json.dumps(ROWS, indent=1)
+    whole = list(json_values.values(text))
+    monkeypatch.setattr(json_values, "_CHUNK_CHARS", 1)
+    assert list(json_values.values(text)) == whole != []
+
+
+def test_a_bad_byte_far_down_is_named_by_line(tmp_path: Path) -> None:
+    with pytest.raises(UserError, match="line 2001: not utf-8"):
+        loaded(tmp_path, FLAT.encode() * 1000 + b"\xe9\n" + FLAT.encode())
 
 
 def test_json_numbers_stay_as_written(tmp_path: Path) -> None:
@@ -162,7 +178,7 @@ REFUSED = {
     "line 3: expected a passage": FLAT + "7",
     "line 3: no `question`": FLAT + '{"context": "x"}',
     "key 'id' twice": '{"id": 1, "id": 2}',
-    "the question is blank": ASKED | {"question": None},
+    "holds no questions;": ASKED | {"question": None},
     "`context` is a list": ASKED | {"context": ["a", "b"]},
     "several questions in one row": {"context": {"0": "a"}, "question": {"0": "b"}},
     "2 answers have 1 offsets": ASKED | {"answers": {"text": ["a", "b"], "answer_start": [0]}},

@@ -1,16 +1,17 @@
 import gc
-import logging
+import json
 from pathlib import Path
 from typing import Any
 
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from metaqa.data.loading import files_in, load
+from metaqa.data.loading import _load_to_disk, files_in, load
 from metaqa.data.writing import write_rows
 from metaqa.errors import UserError
 from metaqa.examples import Answer, Example
+from metaqa.settings import ReadSettings
 from tests.data.test_formats import ASKED, FLAT, INPUTS, NOON, loaded
 
 Log = pytest.LogCaptureFixture
@@ -52,11 +53,9 @@ def test_repeated_records_are_one_question(tmp_path: Path, caplog: Log) -> None:
 
 
 def test_an_absent_answer_is_scored_but_not_trained_on(tmp_path: Path, caplog: Log) -> None:
-    caplog.set_level(logging.INFO)
     [example] = loaded(tmp_path, ASKED | {"answer": "midday"})
     assert (example.golds, example.trainable, example.unanswerable) == (["midday"], False, False)
-    assert caplog.messages[0].endswith("1 questions, 0 repaired, 1 with a dropped answer")
-    assert caplog.messages[1].endswith("not trained on): a")
+    assert caplog.messages[0].endswith("not trained on): a")
 
 
 @pytest.mark.parametrize("sheet", ["context,question\nx,Who?", "context,question,answer\nx,Who?,"])
@@ -81,6 +80,7 @@ def test_blank_and_missing_answers_among_others_are_said(tmp_path: Path, caplog:
         {"answer": "midday"},
         {"answer": ""},
         {"answer": None},
+        {"question": " "},
         {"answer_start": 3},
         {"answer": [{"text": "noon"}]},
         {"answer": [], "is_impossible": False},
@@ -89,7 +89,7 @@ def test_blank_and_missing_answers_among_others_are_said(tmp_path: Path, caplog:
     ],
 )
 def test_strict_refuses_any_repair(tmp_path: Path, change: dict[str, Any]) -> None:
-    with pytest.raises(UserError, match=r"flat: 1 had .*: b\. Mend them, or leave out --strict"):
+    with pytest.raises(UserError, match=r"flat: 1 had .*: b\. Mend them, or leave out `strict`"):
         loaded(tmp_path, [ANSWERED, ANSWERED | {"id": "b"} | change], strict=True)
 
 
@@ -107,6 +107,30 @@ def test_flat_rows_read_back_unchanged(
     write_rows(path, examples)
     assert len(path.read_text("utf-8").splitlines()) == 3
     assert load(path, labelled=False) == examples
+
+
+ROW = st.fixed_dictionaries(
+    {
+        "id": st.sampled_from(["a", "a~2", "b", None]),
+        "context": st.sampled_from(["Tea at noon.", "noon, noon", ""]),
+        "question": st.sampled_from(["When?", "What?"]),
+        "answer": st.sampled_from(["noon", "tea", "N/A", "", None]),
+    }
+)
+
+
+@settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(ROW, min_size=1, max_size=8), st.lists(ROW, min_size=1, max_size=3))
+def test_loading_to_disk_gives_the_same_examples_and_messages(
+    tmp_path: Path, caplog: Log, first: list[Any], second: list[Any]
+) -> None:
+    for name, rows in (("x", first), ("y", second)):
+        (tmp_path / name).write_text(json.dumps(rows))
+    caplog.clear()
+    examples, said = load(tmp_path, labelled=False), caplog.messages
+    with _load_to_disk(tmp_path, ReadSettings()) as files:
+        assert [example for file in files for example in file.examples] == examples
+    assert caplog.messages == said * 2
 
 
 def test_flat_rows_have_the_documented_keys(tmp_path: Path) -> None:

@@ -118,7 +118,7 @@ def test_a_bracketed_answer_in_its_passage_is_text(tmp_path: Path) -> None:
         ("a, b,Who?,b", "line 2: 4 cells under a header of 3"),
         ('a,Who?,a\n"never closed,Who?,a\nb,Who?,b', "line 3: cannot split"),
         ('"Hi" she said,Who?,she', "line 2: cannot split"),
-        ('"a\nb",Who?,a\nTotal', "line 4: the question is blank"),
+        ('"a\nb",Who?,a\na,b,c,d', "line 4: 4 cells"),
         ("", "holds no questions"),
     ],
 )

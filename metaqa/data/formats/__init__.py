@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -24,21 +25,24 @@ UNREAD = {
 
 def read(path: Path, settings: ReadSettings) -> list[Record]:
     """A file's questions, as it states them."""
+    return list(_stream(path, settings))
+
+
+def _stream(path: Path, settings: ReadSettings) -> Iterator[Record]:
     return _records(path, lambda columns: values(path, settings.encoding, columns), settings)
 
 
 def _records(
     path: Path, placed: Callable[[Columns], Iterable[tuple[str, Any]]], settings: ReadSettings
-) -> list[Record]:
+) -> Iterator[Record]:
     """The questions in a file's values, or in rows from memory that go by the name `path`."""
-    columns = Columns(settings.columns)
+    columns, asked = Columns(settings.columns), False
     try:
-        records = [
-            record
-            for place, value in placed(columns)
-            for record in objects.read(place, value, columns)
-        ]
-        if not records:
+        for place, value in placed(columns):
+            for record in objects._read(place, value, columns):
+                asked = asked or bool(record.question.strip())
+                yield record
+        if not asked:
             raise UserError("holds no questions; pass data that does")
         columns.check_renames()
     except UserError as error:
@@ -47,17 +51,20 @@ def _records(
         log.warning(
             "%s: columns or keys not read: %s (see %s)", path, some(unread), option("columns")
         )
-    return records
 
 
 def values(path: Path, encoding: str, columns: Columns) -> Iterator[tuple[str, Any]]:
     """A file's JSON values or table rows, each with its place."""
-    data = text.read_bytes(path)
-    if data[:4] in UNREAD:
-        raise UserError(f"this is {UNREAD[data[:4]]}")
-    if data[:4] in BINARY:
-        return BINARY[data[:4]](data, columns)
-    content = text.decode(data, encoding)
-    if json_values.is_json(content):
-        return json_values.values(content)
-    return delimited.rows(content, columns)
+    with text._opened(path) as handle:
+        start = text._start(handle)
+        if start in UNREAD:
+            raise UserError(f"this is {UNREAD[start]}")
+        if start in BINARY:
+            yield from BINARY[start](handle, columns)
+            return
+        lines = text._lines(handle, encoding)
+        top = text._take(lines, delimited._HEAD_CHARS)
+        if json_values.is_json("".join(top)):
+            yield from json_values.values(chain(top, lines))
+        else:
+            yield from delimited.rows(chain(top, lines), columns)

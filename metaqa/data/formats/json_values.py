@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from metaqa.data.formats.text import _as_lines, _take
 from metaqa.errors import UserError
 
 _NEXT_VALUE = re.compile(r"[^\s\ufeff]")  # joined files carry byte-order marks between lines
+_CHUNK_CHARS = 2**16
 _JSON_START = re.compile(r'\s*(\{|\[\s*([\[\]{"]|$))')
 
 
@@ -28,16 +30,25 @@ def is_json(text: str) -> bool:
     return bool(_JSON_START.match(text))
 
 
-def values(text: str) -> Iterator[tuple[str, Any]]:
-    """Each top-level value, and the line on which it starts."""
-    line, counted, end = 1, 0, 0
-    newline = "\n" if "\n" in text else "\r"
-    while match := _NEXT_VALUE.search(text, end):
-        line += text.count(newline, counted, match.start())
-        counted = match.start()
+def values(text: str | Iterator[str]) -> Iterator[tuple[str, Any]]:
+    """Each top-level value of a text, or of its lines, and the line on which it starts."""
+    lines, text = _as_lines(text), ""
+    line, counted, end, newline = 1, 0, 0, "\n"
+    while True:
+        match = _NEXT_VALUE.search(text, end)
+        start = match.start() if match else len(text)
+        line, counted = line + text.count(newline, counted, start), start
         try:
             value, end = DECODER.raw_decode(text, counted)
         except json.JSONDecodeError as error:
+            # Out of text: read on, by so much that a long value is parsed only a few times.
+            wanted = max(_CHUNK_CHARS, 16 * (len(text) - counted))
+            if error.pos == len(text) and (more := "".join(_take(lines, wanted))):
+                text, counted, end = text[counted:] + more, 0, 0
+                newline = "\n" if "\n" in text else "\r"
+                continue
+            if not match:
+                return
             # A value that is cut short fails at whatever follows it: name its own last line.
             failed = text[counted : error.pos]
             line += (failed.rstrip() if "\n " not in failed else failed).count(newline)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from metaqa.data.alignment import Repair
 from metaqa.data.formats.records import (
     MISSING,
     Record,
@@ -11,6 +12,8 @@ from metaqa.data.formats.records import (
     as_offset,
     as_text,
 )
+from metaqa.data.matching import _alike
+from metaqa.evaluation.metrics import normalise
 
 
 def add_spans(record: Record, detected_answers: Any) -> Record:
@@ -19,13 +22,21 @@ def add_spans(record: Record, detected_answers: Any) -> Record:
     for item in as_list(detected_answers):
         detected = as_object(item, "a detected answer")
         for text, pairs in _entries(detected):
-            spans += [_span(record.context, text, pair) for pair in pairs] or [(text, MISSING)]
+            found = [_span(record.context, text, pair) for pair in pairs] or [(text, MISSING)]
+            if text.strip() and not all(_agree(span, text) for span, _ in found):
+                record._repairs = (Repair.OVERRULED,)
+            spans += found
     if spans:
         placed = {text.strip() for text, _ in spans}
         golds = [text for text, _ in record.answers or ()] + list(record.other_answers)
         record.other_answers = tuple(g for g in dict.fromkeys(golds) if g.strip() not in placed)
         record.answers = spans
     return record
+
+
+def _agree(span: str, text: str) -> bool:
+    """MRQA's spans were found without regard to articles and punctuation."""
+    return _alike(span, text) or normalise(span) == normalise(text)
 
 
 def _entries(detected: dict[str, Any]) -> list[tuple[str, list[Any]]]:

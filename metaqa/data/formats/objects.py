@@ -17,6 +17,14 @@ _INHERITED = ("context", "domain")
 
 
 def read(place: str, value: Any, columns: Columns) -> Iterator[Record]:
+    for record in _read(place, value, columns):
+        if not record.question.strip():
+            raise UserError(f"{record.place}: the question is blank; fill it in or delete the row")
+        yield record
+
+
+def _read(place: str, value: Any, columns: Columns) -> Iterator[Record]:
+    """As `read`, with the records whose question is blank."""
     return _walk(place, value, columns, {}, 0)
 
 
@@ -63,8 +71,9 @@ def _record(place: str, value: Any, fields: dict[str, Any], columns: Columns) ->
     if "question" not in fields and "data" in fields:  # a Label Studio task
         value = fields["data"]
         fields = fields | columns.pick(value)
+        context = as_text(fields.get("context"), "context")
+        label_studio._refuse_address(context, in_task=True)
         if fields.get("annotations"):
-            context = as_text(fields.get("context"), "context")
             fields["answer"] = label_studio.answers(fields["annotations"], context)
     for required in columns.required:
         if required not in fields:
@@ -74,6 +83,7 @@ def _record(place: str, value: Any, fields: dict[str, Any], columns: Columns) ->
             'several questions in one row; write a row for each (in pandas, orient="records")'
         )
     record = rows.read(place, fields)
+    label_studio._refuse_address(record.context, in_task=False)  # its flat exports
     if "detected_answers" in fields:
         return mrqa.add_spans(record, fields["detected_answers"])
     return record

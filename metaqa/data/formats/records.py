@@ -25,6 +25,7 @@ class Record:
     answers: list[Stated] | None  # None: unlabelled
     other_answers: tuple[str, ...] = ()
     domain: str = ""
+    _repairs: tuple[str, ...] = ()  # where its reader had to choose between offsets and text
 
 
 @dataclass(frozen=True)

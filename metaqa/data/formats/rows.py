@@ -1,13 +1,16 @@
 """One question a row: Hugging Face rows, sheet rows, and the questions inside other formats."""
 
+import re
 from typing import Any
 
+from metaqa.data.alignment import _marked
 from metaqa.data.formats.columns import simplify
 from metaqa.data.formats.literals import unpack
 from metaqa.data.formats.records import Record, Stated, as_flag, as_list, as_offset, as_text
 from metaqa.errors import UserError
 
 _ANSWER_KEYS = {"text": "text", "answer": "text", "answerstart": "start", "start": "start"}
+_START_AND_END = re.compile(r"\s*\(\s*(-?\d+)\s*,\s*(-?\d+)\s*\)\s*")
 
 
 def read(place: str, fields: dict[str, Any]) -> Record:
@@ -15,9 +18,10 @@ def read(place: str, fields: dict[str, Any]) -> Record:
     context = as_text(fields["context"], "context")
     question = as_text(fields["question"], "question")
     if not question.strip():
-        raise UserError("the question is blank; fill it in or delete the row")
+        return Record(place, as_text(fields.get("id"), "id"), context, question, None)
     others = _texts(_unpacked(fields.get("other_answers"), context))
-    answers = _answers(fields, context)
+    repairs: list[str] = []
+    answers = _answers(fields, context, repairs)
     if "is_impossible" in fields and as_flag(fields["is_impossible"], "is_impossible"):
         if any(text.strip() for text, _ in answers or ()):
             raise UserError("the question has an answer, yet `is_impossible`; remove one of them")
@@ -32,28 +36,46 @@ def read(place: str, fields: dict[str, Any]) -> Record:
         [] if answers is None and others else answers,
         others,
         as_text(fields.get("domain"), "domain").strip(),
+        tuple(repairs),
     )
 
 
-def _answers(fields: dict[str, Any], context: str) -> list[Stated] | None:
+def _answers(fields: dict[str, Any], context: str, repairs: list[str]) -> list[Stated] | None:
     value = _unpacked(fields.get("answer"), context)
     if value is None:
         return None
-    if "answer_start" in fields and not any(isinstance(item, dict) for item in as_list(value)):
-        return _paired(value, _unpacked(fields["answer_start"], ""))
+    items = as_list(value)
+    if "answer_start" in fields and not any(isinstance(item, dict) for item in items):
+        starts, end = _offsets(items, _unpacked(fields["answer_start"], ""))
+        items = [{"text": items, "answer_start": starts, "end": end}]
     answers: list[Stated] = []
-    for item in as_list(value):
+    for item in items:
         if not isinstance(item, dict):
             answers.append((as_text(item, "answer"), None))
             continue
         if "text" in item and "answer_start" in item:  # the usual spelling, and much the quickest
-            answers += _paired(item["text"], item["answer_start"])
-            continue
-        parts = {_ANSWER_KEYS.get(simplify(key)): part for key, part in item.items()}
-        if "text" not in parts:
-            raise UserError("an answer has no `text`; give each its `text` and `answer_start`")
-        answers += _paired(parts["text"], parts.get("start"))
+            stated = _paired(item["text"], item["answer_start"])
+        else:
+            parts = {_ANSWER_KEYS.get(simplify(key)): part for key, part in item.items()}
+            if "text" not in parts:
+                raise UserError("an answer has no `text`; give each its `text` and `answer_start`")
+            stated = _paired(parts["text"], parts.get("start"))
+        if len(stated) == 1 and isinstance(end := item.get("end"), str | int):
+            [(text, start)] = stated
+            text, took = _marked(context, text, start or 0, as_offset(end))
+            stated = [(text, start)]
+            repairs += took
+        answers += stated
     return answers
+
+
+def _offsets(texts: list[Any], cell: Any) -> tuple[Any, Any]:
+    """The starts in a cell, and the end if it holds one answer's `(start, end)`."""
+    if isinstance(cell, str) and (pair := _START_AND_END.fullmatch(cell)):
+        return pair[1], pair[2]
+    if isinstance(cell, list) and (len(texts), len(cell)) == (1, 2):
+        return cell[0], cell[1]
+    return cell, None
 
 
 def _paired(texts: Any, starts: Any) -> list[Stated]:

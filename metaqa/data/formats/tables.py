@@ -40,7 +40,9 @@ def named(rows: Iterable[Row], header: Row, columns: Columns) -> Iterator[tuple[
                 raise columns.lacking(field, names)
         fields = columns.match(tuple(names))
     except UserError as error:
-        raise UserError(f"{header[0]}: {error}") from error
+        late = likeness(names, columns) < len(columns.required) and _is_long(rows)
+        limit = f". At most {MAX_ROWS_ABOVE_HEADER} rows may lie above the header (the limit)"
+        raise UserError(f"{header[0]}: {error}{limit if late else ''}") from error
     indices = {field: names.index(name) for field, name in fields.items()}
     below = False
     for place, cells in rows:
@@ -56,6 +58,14 @@ def named(rows: Iterable[Row], header: Row, columns: Columns) -> Iterator[tuple[
         row = {fields[field]: _cell(padded[index], field) for field, index in indices.items()}
         if not all(_repeats(row[fields[field]], fields[field]) for field in columns.required):
             yield place, row
+
+
+def _is_long(rows: Iterable[Row]) -> bool:
+    """Whether there are rows below those that were searched for the header."""
+    try:
+        return any(islice(rows, MAX_ROWS_ABOVE_HEADER + 1, None))
+    except UserError:
+        return False
 
 
 def _cell(value: Any, field: str) -> Any:

@@ -1,8 +1,12 @@
 """A file's bytes and text, within the limits on size."""
 
 import gzip
+import io
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, BinaryIO
 
 from metaqa.errors import UserError, option
 
@@ -17,41 +21,73 @@ def check_size(size: int, limit: int | None = None) -> None:
 
 def read_bytes(path: Path) -> bytes:
     """The content, unpacked if it is gzipped."""
-    check_size(path.stat().st_size)
-    with path.open("rb") as handle:
-        if not handle.peek().startswith(b"\x1f\x8b"):
-            return handle.read()
-        unpacked, pieces, size = gzip.GzipFile(fileobj=handle), [], 0
-        try:
-            while piece := unpacked.read(2**24):
-                check_size(size := size + len(piece))
-                pieces.append(piece)
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise UserError(f"damaged gzip data ({error}); copy or pack it again") from error
-    return b"".join(pieces)
+    with _opened(path) as handle:
+        return handle.read()
 
 
 def decode(data: bytes, encoding: str) -> str:
+    return "".join(_lines(io.BytesIO(data), encoding))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO]:
+    """The file, unpacked as it is read if it is gzipped."""
+    check_size(path.stat().st_size)
+    with path.open("rb") as file:
+        handle: Any = file if file.seekable() else io.BytesIO(file.read())  # a pipe
+        if _start(handle).startswith(b"\x1f\x8b"):
+            handle = gzip.GzipFile(fileobj=handle)
+            try:
+                while handle.read(2**20):  # measured first, so that a refusal takes no memory
+                    check_size(handle.tell())
+            except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+                raise UserError(f"damaged gzip data ({error}); copy or pack it again") from error
+            handle.seek(0)
+        yield handle
+
+
+def _start(handle: BinaryIO) -> bytes:
+    start = handle.read(4)
+    handle.seek(0)
+    return start
+
+
+def _lines(handle: BinaryIO, encoding: str) -> Iterator[str]:
+    """Each line, with its own ending."""
     cure = (
         f"name its encoding, as in {option('encoding', 'cp1252')} or "
-        f"{option('encoding', 'utf-16')}, or save it as UTF-8"
+        f"{option('encoding', 'utf-16')} (utf-16-le if it has no byte-order mark), "
+        "or save it as UTF-8"
     )
+    number = 1
     try:
-        text = data.decode(encoding).removeprefix("\ufeff")
+        with io.TextIOWrapper(handle, encoding, newline="") as text:
+            while line := text.readline(MAX_LINE_CHARS + 1):
+                if number == 1 and "\0" in line[:100]:
+                    raise UserError(f"holds NUL characters, so is not {encoding} text; {cure}")
+                if len(line) > MAX_LINE_CHARS:
+                    raise UserError(
+                        f"line {number}: over the limit of {MAX_LINE_CHARS:,} characters; "
+                        "use JSON Lines"
+                    )
+                yield line.removeprefix("\ufeff") if number == 1 else line
+                number += 1
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UserError(f"line {line}: not {encoding} text; {cure}") from error
+        number += error.object.count(b"\n", 0, error.start)
+        raise UserError(f"line {number}: not {encoding} text; {cure}") from error
     except (LookupError, UnicodeError) as error:
         raise UserError(f"cannot use {option('encoding', encoding)} ({error}); {cure}") from error
-    if "\0" in text[:100]:
-        raise UserError(f"holds NUL characters, so is not {encoding} text; {cure}")
-    start = 0
-    while len(text) - start > MAX_LINE_CHARS:
-        end = text.rfind("\n", start, start + MAX_LINE_CHARS + 1)
-        if end < 0:
-            line = text.count("\n", 0, start) + 1
-            raise UserError(
-                f"line {line}: over the limit of {MAX_LINE_CHARS:,} characters; use JSON Lines"
-            )
-        start = end + 1
-    return text
+
+
+def _as_lines(text: str | Iterator[str]) -> Iterator[str]:
+    return io.StringIO(text, newline="") if isinstance(text, str) else text
+
+
+def _take(lines: Iterator[str], size: int) -> list[str]:
+    """The next lines, until they hold `size` characters."""
+    taken = []
+    for line in lines:
+        taken.append(line)
+        if (size := size - len(line)) <= 0:
+            break
+    return taken

@@ -5,9 +5,10 @@ import logging
 import re
 import warnings
 import zipfile
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from decimal import ROUND_HALF_UP, Decimal, localcontext
-from typing import Any
+from typing import Any, BinaryIO
 
 from metaqa.data.formats import tables
 from metaqa.data.formats.columns import Columns
@@ -21,19 +22,18 @@ MAX_CELLS = 10_000_000
 _NUMBER_FORMAT = re.compile(r'(?:"?([$€£¥])"?)?(#,##)?(0+)(?:\.(0+))?(%?)')
 
 
-def rows(data: bytes, columns: Columns) -> Iterator[tuple[str, Any]]:
-    """The rows of every worksheet that has the header."""
-    book, results = _open(data, results=False), None
-    sheets = {}
-    for sheet in book.worksheets:
-        if sheet.max_row * sheet.max_column > MAX_CELLS:
-            raise UserError(
-                f"sheet {sheet.title} is over the limit of {MAX_CELLS:,} cells; "
-                "delete its unused rows and columns, or save it as CSV"
-            )
-        if any(cell.data_type == "f" for row in sheet.iter_rows() for cell in row):
-            results = results or _open(data, results=True)
-        sheets[sheet.title] = _grid(sheet, results[sheet.title] if results else sheet)
+def rows(data: bytes | BinaryIO, columns: Columns) -> Iterator[tuple[str, Any]]:
+    """The rows of every visible worksheet that has the header."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions
+            sheets = _sheets(io.BytesIO(data) if isinstance(data, bytes) else data)
+    except UserError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
+        cause = str(error).partition("\n")[0]
+        raise UserError(
+            f"not a sound .xlsx workbook ({cause}); save it as .xlsx, or unpack it if it is a zip"
+        ) from error
     headers = {name: tables.likeliest_header(grid, columns) for name, grid in sheets.items()}
     ranks = {name: tables.rank(header, columns) for name, header in headers.items()}
     chosen = [name for name in sheets if ranks[name][0] == len(columns.required)]
@@ -43,44 +43,93 @@ def rows(data: bytes, columns: Columns) -> Iterator[tuple[str, Any]]:
         log.warning("skipped worksheets that lack the header: %s", some(skipped))
 
 
-def _open(data: bytes, results: bool) -> Any:
-    """The workbook, with formulas or with their saved results."""
-    import openpyxl
+def _sheets(file: BinaryIO) -> dict[str, list[tables.Row]]:
+    from openpyxl.reader.excel import ExcelReader
 
-    try:
-        size = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
-        check_size(size, MAX_UNPACKED_BYTES)
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions
-            return openpyxl.load_workbook(io.BytesIO(data), data_only=results)
-    except UserError:
-        raise
-    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
+    check_size(sum(part.file_size for part in zipfile.ZipFile(file).infolist()), MAX_UNPACKED_BYTES)
+    reader: Any = ExcelReader(file, read_only=True, keep_links=False)
+    reader.read_strings = lambda: None
+    reader.read()
+    strings, sheets = _shared_strings(reader), reader.wb.worksheets
+    if hidden := [sheet.title for sheet in sheets if sheet.sheet_state != "visible"]:
+        log.warning("left out hidden worksheets (unhide one to have it read): %s", some(hidden))
+    return {sheet.title: _grid(sheet, strings) for sheet in sheets if sheet.title not in hidden}
+
+
+def _shared_strings(reader: Any) -> list[str]:
+    """With their escapes. openpyxl undoes one kind early, which turns `_x0041_` into `A`."""
+    from openpyxl.cell.text import Text
+    from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
+    from openpyxl.xml.functions import iterparse
+
+    strings = []
+    if part := reader.package.find(SHARED_STRINGS):
+        for _, node in iterparse(reader.archive.open(part.PartName[1:])):
+            if node.tag == f"{{{SHEET_MAIN_NS}}}si":
+                text: Any = Text.from_tree(node)
+                strings.append(text.content)
+                node.clear()
+    return strings
+
+
+def _grid(sheet: Any, strings: list[str]) -> list[tables.Row]:
+    """The rows that hold something. Cells that are only formatted or merged cost nothing."""
+    cells, merged = _cells(sheet, strings)
+    numbers, width = sorted(cells), max(map(max, cells.values()), default=0)
+    _check_cells(sheet, max(numbers, default=0) * width)
+    grid = {n: [cells[n].get(column, "") for column in range(1, width + 1)] for n in numbers}
+    covered = 0
+    for area in merged:  # as with one passage beside several questions
+        left, right = area.min_col - 1, min(area.max_col, width)
+        first = cells.get(area.min_row, {}).get(area.min_col, "")
+        top, bottom = bisect_left(numbers, area.min_row), bisect_right(numbers, area.max_row)
+        for number in numbers[top:bottom] if left < right else ():
+            _check_cells(sheet, covered := covered + right - left)
+            grid[number][left:right] = [first] + [""] * (right - left - 1)
+    return [(f"sheet {sheet.title}, row {number}", row) for number, row in grid.items()]
+
+
+def _check_cells(sheet: Any, count: int) -> None:
+    if count > MAX_CELLS:
         raise UserError(
-            f"not a sound .xlsx workbook ({error}); save it as .xlsx, or unpack it if it is a zip"
-        ) from error
+            f"sheet {sheet.title} is over the limit of {MAX_CELLS:,} cells; "
+            "delete its unused rows and columns, or save it as CSV"
+        )
 
 
-def _grid(sheet: Any, results: Any) -> list[tables.Row]:
-    grid = [
-        [_text(cell, results.cell(cell.row, cell.column)) for cell in row]
-        for row in sheet.iter_rows()
-    ]
-    for merged in sheet.merged_cells.ranges:  # as with one passage beside several questions
-        column = merged.min_col - 1
-        for row in grid[merged.min_row : merged.max_row]:
-            row[column] = grid[merged.min_row - 1][column]
-    return [(f"sheet {sheet.title}, row {number}", row) for number, row in enumerate(grid, 1)]
+def _cells(sheet: Any, strings: list[str]) -> tuple[dict[int, dict[int, Any]], list[Any]]:
+    """The text of the cells that have one, by row and column, and the merged ranges.
+
+    This takes openpyxl's parser, because its worksheets make an object for every empty cell.
+    """
+    from openpyxl.cell.read_only import ReadOnlyCell
+    from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
+
+    book = sheet.parent
+    parser: Any = WorkSheetParser(
+        sheet._get_source(), strings, True, book.epoch, book._date_formats, book._timedelta_formats
+    )
+    parse_cell = parser.parse_cell
+    parser.parse_cell = lambda node: (parse_cell(node), node.find(FORMULA_TAG) is not None)
+    cells: dict[int, dict[int, Any]] = {}
+    for _, row in parser.parse():
+        for fields, is_formula in row:
+            if text := _text(ReadOnlyCell(sheet, **fields), is_formula):
+                cells.setdefault(fields["row"], {})[fields["column"]] = text
+    return cells, list(parser.merged_cells.mergeCell) if parser.merged_cells else []
 
 
-def _text(cell: Any, result: Any) -> str | Unreadable:
+def _text(cell: Any, is_formula: bool) -> str | Unreadable:
     from openpyxl.utils.escape import unescape
 
-    value, cure = result.value, "format the cell as Text and type it again"
-    unsaved = cell.data_type == "f" and value is None and result.data_type != "str"
-    if unsaved or result.data_type == "e":
+    value, cure = cell.value, "format the cell as Text and type it again"
+    unsaved = is_formula and value is None and cell.data_type != "str"
+    if unsaved or cell.data_type == "e":
         return Unreadable(f"cell {cell.coordinate} is a formula with an error or no result; {cure}")
     if value is None or isinstance(value, str):
-        return unescape(value or "")
+        # Escapes count in UTF-16, so an emoji may come as two of them.
+        units = unescape(value or "").encode("utf-16", "surrogatepass")
+        return units.decode("utf-16", "surrogatepass")
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, int | float):
