@@ -15,11 +15,12 @@ from rich.markup import escape
 from rich.table import Table
 
 from metaqa.data import wordnet
-from metaqa.data.loading import DEFAULTS, FINDINGS, files_in, load
+from metaqa.data.loading import DEFAULTS, FINDINGS, load
 from metaqa.data.splits import split_by_passage
 from metaqa.data.writing import check_target, write_rows
 from metaqa.errors import UserError, some
 from metaqa.examples import Example
+from metaqa.files import _refuse_inputs_as_outputs
 from metaqa.plugins import _without_working_folder
 from metaqa.runs import checking
 from metaqa.settings import AugmentSettings, ReadSettings, WindowSettings
@@ -136,8 +137,7 @@ def download(
 def _check_outputs(source: Path, *targets: Path) -> None:
     for target in targets:
         check_target(target, [".jsonl"])
-        if target.exists() and source.exists() and any(map(target.samefile, files_in(source))):
-            raise UserError(f"{target}: is also an input, and would be lost; choose another --out")
+    _refuse_inputs_as_outputs(targets, [source])
 
 
 def _write(path: Path, examples: Sequence[Example]) -> None:

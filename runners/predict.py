@@ -1,17 +1,28 @@
 """`metaqa predict`: answer the questions in a file."""
 
+import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice, tee
 from pathlib import Path
+from typing import Any
 
 from pydantic.dataclasses import dataclass
 
-from metaqa.data.loading import load
-from metaqa.data.predictions import check_output_path, write_predictions
-from metaqa.errors import UserError
+from metaqa.data.loading import Loaded, _load_to_disk
+from metaqa.data.predictions import _check_questions_fit, check_output_path, write_predictions
+from metaqa.data.resuming import _model_hash, _PartialAnswers, _questions_hash
+from metaqa.errors import StoppedError, UserError
+from metaqa.examples import Example
+from metaqa.files import _refuse_inputs_as_outputs
+from metaqa.progress import _tracked
 from metaqa.settings import STRICT, Count, ReadSettings
-from runners.answering import Models, ReaderFlags, answer, parse
+from runners.answering import Models, ReaderFlags, parse
 from runners.cli import guarded
+
+_log = logging.getLogger("runners.predict")
+_FREE_TO_CHANGE = ("device", "batch_size")  # when going on: they leave the answers as they are
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -29,6 +40,8 @@ class Flags:
     """Other answers to list in a .jsonl file."""
     reader: ReaderFlags = ReaderFlags()
     read: ReadSettings = ReadSettings()
+    resume: bool = True
+    """Go on from the answers that a stopped command left in OUT.partial, or start again."""
 
 
 def main(argv: Sequence[str]) -> None:
@@ -36,12 +49,66 @@ def main(argv: Sequence[str]) -> None:
     if not flags.model:
         raise UserError("pass --model: a hub name, a model folder or a run folder")
     check_output_path(flags.out)
-    if flags.out.resolve() == flags.input.resolve():
-        raise UserError(f"{flags.out}: this is the input; pass another --out")
-    examples = load(flags.input, flags.read, labelled=False)
-    predictions = answer(flags.model, flags.reader, examples, flags.runners_up)
-    write_predictions(flags.out, examples, predictions)
-    print(f"Wrote {len(examples):,} answers to {flags.out}.")
+    partial = _PartialAnswers(flags.out)
+    _refuse_inputs_as_outputs([flags.out, partial.path], [flags.input, *flags.model])
+    with _load_to_disk(flags.input, flags.read) as files, partial.claimed():
+        _check_questions_fit(flags.out, _examples(files))
+        try:
+            _answer(flags, files, partial)
+            write_predictions(flags.out, _examples(files), partial.predictions())
+        except KeyboardInterrupt:
+            if not partial.count:
+                raise
+            raise StoppedError(
+                f"stopped; {partial.path} keeps {partial.count:,} answers, "
+                "and the same command goes on from there"
+            ) from None
+        partial.path.unlink()
+    print(f"Wrote {partial.count:,} answers to {flags.out}.")
+
+
+def _examples(files: Sequence[Loaded]) -> Iterator[Example]:
+    return (example for file in files for example in file.examples)
+
+
+def _answer(flags: Flags, files: Sequence[Loaded], partial: _PartialAnswers) -> None:
+    """Add to `partial` the answers that it lacks."""
+    from metaqa.inference.reader import Reader  # only now, so that --help does not wait for torch
+    from metaqa.modeling.memory import out_of_memory_names
+
+    given: dict[str, Any] = {k: v for k, v in vars(flags.reader).items() if v is not None}
+    total = sum(len(file.examples) for file in files)
+    with out_of_memory_names("--batch-size"):
+        reader = Reader.load(flags.model, **given)
+        partial.start(_job(flags, files), (e.id for e in _examples(files)), flags.resume)
+        if done := partial.count:
+            _log.info("%s", f"Going on from {partial.path}: {done:,} of {total:,} are answered.")
+        examples, asked = tee(islice(_examples(files), done, None))
+        answers = _tracked(reader.answer_all(asked, flags.runners_up), total, "question", done)
+        partial.extend(zip(examples, answers, strict=True))
+
+
+def _job(flags: Flags, files: Sequence[Loaded]) -> dict[str, Any]:
+    """All that the answers depend on, by flag."""
+    settings = vars(flags.reader) | {"runners_up": flags.runners_up}
+    return {
+        "input": _questions_hash(_examples(files)),
+        "model": [*map(_model_version, flags.model)],
+        **{name: str(value) for name, value in settings.items() if name not in _FREE_TO_CHANGE},
+    }
+
+
+def _model_version(name: str) -> str:
+    """A hash of a folder's model, or the revision that was fetched for a hub name."""
+    from transformers.utils import cached_file
+
+    from metaqa.modeling.pretrained import locate
+
+    if (folder := Path(locate(name))).is_dir():
+        return _model_hash(folder)
+    with suppress(OSError):
+        name += "@" + Path(cached_file(name, "config.json", local_files_only=True)).parent.name
+    return name
 
 
 if __name__ == "__main__":

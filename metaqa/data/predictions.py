@@ -2,11 +2,14 @@
 
 import csv
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any, ClassVar
 
 from metaqa.data import formats
+from metaqa.data.disk import _Disk, _DiskDict
 from metaqa.data.formats.columns import Columns
 from metaqa.data.formats.records import as_list, as_object, as_text
 from metaqa.data.writing import check_target, json_line
@@ -16,6 +19,10 @@ from metaqa.files import atomic
 
 Pairs = Iterable[tuple[Example, Prediction]]
 MAX_CELL_CHARS = 32_767  # Excel's
+_MAX_SHEET_ROWS = 2**20
+# XML cannot hold these, or loses them, so Excel reads _xHHHH_; and text that looks like that.
+_NOT_XML = r"\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff"
+_TO_ESCAPE = re.compile(rf"[{_NOT_XML}]|_(?=x[0-9A-Fa-f]{{4}}[_{_NOT_XML}])")
 
 
 def check_output_path(path: Path) -> None:
@@ -74,21 +81,33 @@ class PredictionColumns(Columns):
 
 
 def _write_json(path: Path, pairs: Pairs) -> None:
-    texts = {example.id: prediction.text for example, prediction in pairs}
-    path.write_text(json.dumps(texts, indent=2, ensure_ascii=False) + "\n", "utf-8")
+    with closing(_Disk()) as disk, path.open("w", encoding="utf-8") as handle:
+        texts, before = _DiskDict(disk), "\n"
+        for example, prediction in pairs:
+            texts[example.id] = prediction.text
+        handle.write("{")
+        for key, text in texts.items():
+            handle.write(f"{before}  {json.dumps({key: text}, ensure_ascii=False)[1:-1]}")
+            before = ",\n"
+        handle.write("\n}\n")
 
 
 def _write_csv(path: Path, pairs: Pairs) -> None:
-    with path.open("w", encoding="utf-8", newline="") as handle:
-        rows = sorted((example.id, prediction.text) for example, prediction in pairs)
-        csv.writer(handle).writerows([("Id", "Predicted"), *rows])
+    with closing(_Disk()) as disk, path.open("w", encoding="utf-8", newline="") as handle:
+        texts, writer = _DiskDict(disk), csv.writer(handle)
+        for example, prediction in pairs:
+            texts[example.id] = sorted([*texts.get(example.id, []), prediction.text])
+        writer.writerow(("Id", "Predicted"))
+        writer.writerows((key, text) for key, same in texts.items(by_key=True) for text in same)
 
 
 def _write_jsonl(path: Path, pairs: Pairs) -> None:
     with path.open("w", encoding="utf-8", newline="") as handle:
-        for example, best in pairs:
-            row = {"id": example.id, **_span(best), "runners_up": [*map(_span, best.runners_up)]}
-            handle.write(json_line(row))
+        handle.writelines(json_line(_row(*pair)) for pair in pairs)
+
+
+def _row(example: Example, best: Prediction) -> dict[str, Any]:
+    return {"id": example.id, **_span(best), "runners_up": [*map(_span, best.runners_up)]}
 
 
 def _span(prediction: Prediction) -> dict[str, Any]:
@@ -97,25 +116,41 @@ def _span(prediction: Prediction) -> dict[str, Any]:
 
 def _write_xlsx(path: Path, pairs: Pairs) -> None:
     from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from openpyxl.cell import WriteOnlyCell
 
-    book = Workbook()
-    sheet = book.worksheets[0]
-    sheet.append(["id", "question", "answer", "confidence"])
-    for row, (example, prediction) in enumerate(pairs, 2):
-        for column, text in enumerate((example.id, example.question, prediction.text), 1):
-            # XML cannot hold control characters, and loses returns: Excel reads them as _xHHHH_.
-            escaped = ILLEGAL_CHARACTERS_RE.sub(lambda m: f"_x{ord(m[0]):04X}_", text)
-            escaped = escaped.replace("\r", "_x000D_")
-            if len(escaped) > MAX_CELL_CHARS:
-                raise UserError(f"id {example.id}: too long for an Excel cell; write .jsonl")
-            cell = sheet.cell(row, column, escaped)
-            cell.data_type, cell.number_format = "s", "@"  # "=1+1" is text, not a formula
-        sheet.cell(row, 4, prediction.confidence).number_format = "0.000"
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("Sheet")
     for letter, width in zip("ABCD", (14, 60, 40, 12), strict=True):
         sheet.column_dimensions[letter].width = width
     sheet.freeze_panes = "A2"
-    book.save(path)
+    sheet.append(["id", "question", "answer", "confidence"])
+    try:
+        for row, (example, prediction) in enumerate(pairs, 2):
+            cells = [WriteOnlyCell(sheet, text) for text in _escaped(row, example, prediction.text)]
+            for cell in cells:
+                cell.data_type, cell.number_format = "s", "@"  # "=1+1" is text, not a formula
+            confidence = WriteOnlyCell(sheet)
+            confidence.value, confidence.number_format = prediction.confidence, "0.000"
+            sheet.append([*cells, confidence])
+    finally:
+        book.save(path)  # which also removes openpyxl's temporary file
+
+
+def _escaped(row: int, example: Example, answer: str) -> list[str]:
+    """A worksheet row's id, question and answer."""
+    texts = example.id, example.question, answer
+    cells = [_TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text) for text in texts]
+    if row > _MAX_SHEET_ROWS:
+        raise UserError(f"id {example.id}: past the last row of an Excel sheet; write .jsonl")
+    if max(map(len, cells)) > MAX_CELL_CHARS:
+        raise UserError(f"id {example.id}: too long for an Excel cell; write .jsonl")
+    return cells
+
+
+def _check_questions_fit(path: Path, examples: Iterable[Example]) -> None:
+    """Refuse what the output cannot hold, before the work of answering it."""
+    for row, example in enumerate(examples if path.suffix.lower() == ".xlsx" else (), 2):
+        _escaped(row, example, "")
 
 
 WRITERS: dict[str, Callable[[Path, Pairs], None]] = {

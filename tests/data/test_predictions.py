@@ -4,6 +4,8 @@ from pathlib import Path
 
 import openpyxl
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 from metaqa.data.predictions import WRITERS, check_output_path, read_predictions, write_predictions
 from metaqa.errors import UserError
@@ -19,6 +21,30 @@ def test_every_format_reads_back(tmp_path: Path, suffix: str) -> None:
     path = tmp_path / "new" / f"out{suffix}"
     write_predictions(path, EXAMPLES, iter(PREDICTIONS))
     assert read_predictions(path) == TEXTS
+
+
+AWKWARD = st.lists(
+    st.sampled_from([*'\0\t\n\r\x0b\x85\ufeff\uffff ,;|"{=é🎉_', "_x0041", "x005F_"]), max_size=6
+).map("".join)
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+@settings(max_examples=20)
+@given(texts=st.dictionaries(AWKWARD.map("q{}1".format), AWKWARD, min_size=1, max_size=8))
+@example(texts={"q": "_x0041\x0b_x005F_x0041_", "r": " ", "s": 'a\nb,c"\0'})
+def test_any_text_reads_back(
+    tmp_path_factory: pytest.TempPathFactory, suffix: str, texts: dict[str, str]
+) -> None:
+    path = tmp_path_factory.getbasetemp() / f"any{suffix}"
+    examples = [Example(key, text, text) for key, text in texts.items()]
+    write_predictions(path, examples, map(Prediction, texts.values()))
+    assert read_predictions(path) == texts
+
+
+def test_json_keeps_the_order_of_the_questions(tmp_path: Path) -> None:
+    write_predictions(tmp_path / "out.json", EXAMPLES, PREDICTIONS)
+    expected = json.dumps(TEXTS, indent=2, ensure_ascii=False) + "\n"
+    assert (tmp_path / "out.json").read_text("utf-8") == expected
 
 
 def test_the_submission_is_exact_and_sorted(tmp_path: Path) -> None:

@@ -77,7 +77,7 @@ def test_convert_keeps_every_question(tmp_path: Path, capsys: Capture) -> None:
     assert run("convert", INPUTS / "label-studio.json", "--out", out) == 0
     streams = capsys.readouterr()
     assert streams.out == f"{out}: 2 questions\n"
-    assert "2 questions, 0 repaired" in streams.err
+    assert streams.err == ""
     assert load(out) == load(INPUTS / "label-studio.json")
 
 
@@ -112,6 +112,9 @@ def test_download_can_get_wordnet_alone(tmp_path: Path, monkeypatch: pytest.Monk
         ("convert val.jsonl --out val.jsonl", "is also an input"),
         ("convert val.jsonl --out x.jsonl --encoding klingon", "--encoding klingon"),
         ("convert absent --out x.jsonl", "absent: no such file"),
+        ("convert . --out x.jsonl", "lies inside the input"),
+        ("split . --out parts", "lies inside the input"),
+        ("augment . --out new/x.jsonl --augment repeat", "lies inside the input"),
         ("split val.jsonl --out .", "is also an input"),
         ("split val.jsonl --out val.jsonl", "val.jsonl is not a folder"),
         ("split val.jsonl --out x --share 20", "between 0 and 1"),
