@@ -91,7 +91,7 @@ def _marked(context: str, text: str, start: int, end: int) -> tuple[str, list[Re
     trimmed, span = text.strip(), context[start:end] if 0 <= start < end <= len(context) else ""
     is_there = start >= 0 and context.startswith(text, start)
     inclusive = is_there and end == start + len(text) - 1
-    if not trimmed or trimmed == span.strip() or inclusive:
+    if end < 0 or not trimmed or trimmed == span.strip() or inclusive:
         return text, []
     if span.strip() and _alike(span, trimmed):
         return span, [Repair.RESPELLED]

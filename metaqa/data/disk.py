@@ -59,6 +59,9 @@ class _DiskList:
     def __len__(self) -> int:
         return self._size
 
+    def __iter__(self) -> Iterator[Any]:
+        return (self._unpack(value) for _, value in self._items.items(by_key=True))
+
     def __getitem__(self, index: int | slice) -> Any:
         at = range(self._size)[index]
         return [self[i] for i in at] if isinstance(at, range) else self._unpack(self._items.get(at))
