@@ -1,7 +1,7 @@
 """What `predict` and `evaluate` share: the reader's flags, and answering a file's questions."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import tyro
 from pydantic.dataclasses import dataclass
@@ -11,6 +11,9 @@ from metaqa.progress import _tracked
 from metaqa.settings import STRICT, Decoder, Precision, Size, Weight
 from runners.flags import plain_errors
 from runners.help import _after_help
+
+if TYPE_CHECKING:
+    from metaqa.inference.reader import Reader
 
 T = TypeVar("T")
 Models = tyro.conf.UseAppendAction[list[str]]
@@ -49,10 +52,20 @@ def parse(flags: type[T], command: str, argv: Sequence[str]) -> T:
 def answer(
     models: Sequence[str], flags: ReaderFlags, examples: Sequence[Example], runners_up: int = 0
 ) -> list[Prediction]:
+    return _answer_all(_reader(models, flags), examples, runners_up)
+
+
+def _reader(models: Sequence[str], flags: ReaderFlags) -> "Reader":
     from metaqa.inference.reader import Reader  # only now, so that --help does not wait for torch
-    from metaqa.modeling.memory import out_of_memory_names
 
     given: dict[str, Any] = {k: v for k, v in vars(flags).items() if v is not None}
+    return Reader.load(models, **given)
+
+
+def _answer_all(
+    reader: "Reader", examples: Sequence[Example], runners_up: int = 0
+) -> list[Prediction]:
+    from metaqa.modeling.memory import out_of_memory_names
+
     with out_of_memory_names("--batch-size"):
-        answers = Reader.load(models, **given).answer_all(examples, runners_up)
-        return list(_tracked(answers, len(examples), "question"))
+        return list(_tracked(reader.answer_all(examples, runners_up), len(examples), "question"))

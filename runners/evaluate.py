@@ -16,7 +16,7 @@ from metaqa.errors import UserError, some
 from metaqa.evaluation.metrics import score, score_question
 from metaqa.examples import Example
 from metaqa.settings import STRICT, ReadSettings
-from runners.answering import Models, ReaderFlags, answer, parse
+from runners.answering import Models, ReaderFlags, _answer_all, _reader, parse
 from runners.cli import guarded
 from runners.tables import print_scores
 
@@ -52,7 +52,9 @@ def main(argv: Sequence[str]) -> None:
         predictions = _read(flags.predictions, examples)
         about["predictions"] = title = str(flags.predictions)
     else:
-        answers = answer(flags.model, flags.reader, examples)
+        reader = _reader(flags.model, flags.reader)
+        about["overlap"] = reader._overlap(str(flags.gold), examples)
+        answers = _answer_all(reader, examples)
         predictions = {e.id: a.text for e, a in zip(examples, answers, strict=True)}
         about |= {"model": flags.model, "decoder": flags.reader.decoder}
         title = f"{' + '.join(flags.model)}, {flags.reader.decoder} decoder"

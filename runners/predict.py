@@ -18,7 +18,7 @@ from metaqa.examples import Example
 from metaqa.files import _refuse_inputs_as_outputs
 from metaqa.progress import _tracked
 from metaqa.settings import STRICT, Count, ReadSettings
-from runners.answering import Models, ReaderFlags, parse
+from runners.answering import Models, ReaderFlags, _reader, parse
 from runners.cli import guarded
 
 _log = logging.getLogger("runners.predict")
@@ -73,13 +73,11 @@ def _examples(files: Sequence[Loaded]) -> Iterator[Example]:
 
 def _answer(flags: Flags, files: Sequence[Loaded], partial: _PartialAnswers) -> None:
     """Add to `partial` the answers that it lacks."""
-    from metaqa.inference.reader import Reader  # only now, so that --help does not wait for torch
-    from metaqa.modeling.memory import out_of_memory_names
+    from metaqa.modeling.memory import out_of_memory_names  # only now: it waits for torch
 
-    given: dict[str, Any] = {k: v for k, v in vars(flags.reader).items() if v is not None}
     total = sum(len(file.examples) for file in files)
     with out_of_memory_names("--batch-size"):
-        reader = Reader.load(flags.model, **given)
+        reader = _reader(flags.model, flags.reader)
         partial.start(_job(flags, files), (e.id for e in _examples(files)), flags.resume)
         if done := partial.count:
             _log.info("%s", f"Going on from {partial.path}: {done:,} of {total:,} are answered.")

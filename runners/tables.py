@@ -22,6 +22,8 @@ def print_scores(title: str, scores: dict[str, Any], before: dict[str, Any] | No
         table.add_row(Text("all" if name is None else name), str(now["n"]), *cells)
     print(title)
     Console(width=160).print(table)
+    if scores.get("overlap"):
+        print(f"{scores['overlap']} of these questions are on passages that it was trained on.")
     if "unanswerable_n" in (whole := scores["all"]):
         for part in ("answerable", "unanswerable"):
             print(f"F1 on the {whole[f'{part}_n']} {part} questions: {whole[f'{part}_f1']:.2f}")
@@ -37,7 +39,8 @@ def print_results(results: dict[str, Any], folder: str | None) -> None:
             f"{split}: {results['decoder']} decoder, from {results['model']}, "
             f"seed {results['seed']}{data}"
         )
-        print_scores(title, scores, results["before"].get(split))
+        overlap = {"overlap": results.get("overlap", {}).get(split)}
+        print_scores(title, scores | overlap, results["before"].get(split))
     if not results["scores"]:
         holdout = " or --holdout" * (results["command"] == "finetune")
         print(f"Scored nothing: there was no validation data. For scores, pass --val{holdout}.")

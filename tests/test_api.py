@@ -2,6 +2,7 @@
 
 import json
 import sys
+import tomllib
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -104,7 +105,8 @@ def test_python_and_the_command_train_the_same_weights(train, command, quick):
     assert cli.main([command, *flags, "--out", "shell"]) == 0
     trained = train(**quick, out="python")
     assert toy.same(weights(trained), weights(Reader.load("shell", device="cpu")))
-    assert Path("python/config.toml").read_text() == Path("shell/config.toml").read_text()
+    ours, theirs = (Path(out, "config.toml").read_text() for out in ("python", "shell"))
+    assert tomllib.loads(ours) == tomllib.loads(theirs)
     assert trained.results == json.loads(Path("python/results.json").read_text())
 
 

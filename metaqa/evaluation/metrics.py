@@ -12,7 +12,7 @@ from functools import lru_cache
 from statistics import fmean
 from typing import Any
 
-import regex  # type: ignore[import-untyped]
+import regex
 
 from metaqa.examples import Example
 

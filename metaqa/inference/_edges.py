@@ -1,6 +1,6 @@
 """Moving a span's edges from where tokens end to where a person would put them."""
 
-import regex  # type: ignore[import-untyped]
+import regex
 
 _CHARACTER = regex.compile(r"\X")
 # Characters can be counted from between two of these, and not only from the passage's start.

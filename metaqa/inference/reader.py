@@ -11,6 +11,7 @@ from typing import Any, get_args
 import numpy as np
 
 from metaqa.data.frames import Data, _questions, load_examples
+from metaqa.data.overlap import _warn_of_overlap
 from metaqa.data.windows import Windows, warn_of_cut_questions
 from metaqa.errors import UserError, option
 from metaqa.evaluation.metrics import score
@@ -126,15 +127,18 @@ class Reader:
     def evaluate(self, gold: Data, **reading: Any) -> dict[str, Any]:
         """EM and F1 in percent, under `all` and for each of `domains`.
 
+        `overlap` counts the questions whose passages metaqa trained this reader on.
+
         Args:
             gold: Labelled questions: a path, dicts, Examples, a DataFrame or a Dataset.
             **reading: As for `metaqa.load_examples`.
         """
         examples = load_examples(gold, **reading)
+        about = {"gold": str(gold)} if isinstance(gold, str | os.PathLike) else {}
+        overlap = self._overlap(about.get("gold", "gold"), examples)
         answers = _tracked(self._stream(iter(examples), 0), len(examples), "question")
         scores = score(examples, {e.id: a.text for e, a in zip(examples, answers, strict=True)})
-        about = {"gold": str(gold)} if isinstance(gold, str | os.PathLike) else {}
-        return scores | about | {"model": self._names, "decoder": self.decoder}
+        return scores | about | {"model": self._names, "decoder": self.decoder, "overlap": overlap}
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write a folder that `Reader.load`, the commands and transformers can open.
@@ -167,6 +171,10 @@ class Reader:
             decode(windows.rows[a:b], logits[a:b], windows.offsets, member.settings, self.decoder)
             for a, b in pairwise(bounds)
         ]
+
+    def _overlap(self, name: str, scored: Sequence[Example]) -> int:
+        trained_on = frozenset[str]().union(*(member._trained_on for member in self.members))
+        return _warn_of_overlap(name, scored, trained_on)
 
     def _stream(self, questions: Iterator[Example], runners_up: int) -> Iterator[Prediction]:
         while examples := list(islice(questions, _QUESTIONS_AT_ONCE)):

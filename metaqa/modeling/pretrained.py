@@ -6,7 +6,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +15,20 @@ from huggingface_hub import errors as hub_errors
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForQuestionAnswering, AutoTokenizer
+from transformers.utils import logging as hf_logging
 
 from metaqa.data.windows import Windower
 from metaqa.errors import UserError, option
 from metaqa.files import atomic, check_version, write_json
 from metaqa.modeling._checks import _check_vocabulary, _check_weights, _loading, _reason
 from metaqa.modeling.model import SpanModel
+from metaqa.progress import _watched
 from metaqa.settings import ReaderSettings
 
 log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 SETTINGS_FILE = "metaqa.json"
+_TRAINED_ON_FILE = "trained_on.json"
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 
 
@@ -36,6 +39,7 @@ class Pretrained:
     model: SpanModel
     tokenizer: Any
     settings: ReaderSettings
+    _trained_on: frozenset[str] = field(default=frozenset(), repr=False)  # hashes of passages
 
     @classmethod
     def load(cls, name: str | Path, for_training: bool = False) -> "Pretrained":
@@ -50,7 +54,7 @@ class Pretrained:
             if config.num_labels != 2:  # a classifier's; a span head gives a start and an end
                 config.num_labels, config.problem_type = 2, None
         tokenizer, settings = load_tokenizer(source), load_settings(source)
-        with _loading(source, "safetensors weights"), _without_conversion():
+        with _loading(source, "safetensors weights"), _without_conversion(), _quiet_bars():
             qa, report = AutoModelForQuestionAnswering.from_pretrained(
                 source,
                 config=config,
@@ -62,7 +66,7 @@ class Pretrained:
             )
         _check_weights(source, qa, report, for_training)
         _check_vocabulary(source, qa, tokenizer)
-        return cls(SpanModel(qa), tokenizer, settings)
+        return cls(SpanModel(qa), tokenizer, settings, _load_trained_on(source))
 
     def windower(self) -> Windower:
         if (asked := self.settings.windows.window_tokens) > self.model.max_tokens:
@@ -79,11 +83,12 @@ class Pretrained:
         inputs = [name for name in self.tokenizer.model_input_names if name in takes]
         self.tokenizer.model_input_names = self.tokenizer.init_kwargs["model_input_names"] = inputs
         try:
-            with atomic(folder) as partial:
+            with atomic(folder) as partial, _quiet_bars():
                 self.model.qa.save_pretrained(partial)
                 self.tokenizer.save_pretrained(partial)
                 saved = {"format_version": FORMAT_VERSION, **asdict(self.settings)}
                 write_json(partial / SETTINGS_FILE, saved)
+                write_json(partial / _TRAINED_ON_FILE, {"passages": sorted(self._trained_on)})
         except Exception as error:  # tokenizers has no class for its errors
             if not isinstance(error, OSError | SafetensorError) and "os error" not in str(error):
                 raise
@@ -125,8 +130,7 @@ def load_tokenizer(source: str) -> Any:
 
 def load_settings(source: str) -> ReaderSettings:
     """The settings saved with a model folder or a hub model; the defaults if it has none."""
-    path = Path(source) / SETTINGS_FILE if Path(source).is_dir() else _settings_from_hub(source)
-    if path is None or not (path.exists() or path.is_symlink()):
+    if not (path := _own_file(source, SETTINGS_FILE)):
         return ReaderSettings()
     try:
         saved = json.loads(path.read_text("utf-8"))
@@ -141,17 +145,35 @@ def load_settings(source: str) -> ReaderSettings:
         ) from error
 
 
-def _settings_from_hub(name: str) -> Path | None:
+def _load_trained_on(source: str) -> frozenset[str]:
+    """Hashes of the passages that metaqa has trained this model on, over all rounds."""
+    ours = Path(source).is_dir() or isinstance(try_to_load_from_cache(source, SETTINGS_FILE), str)
+    if not (ours and (path := _own_file(source, _TRAINED_ON_FILE))):
+        return frozenset()
     try:
-        return Path(hf_hub_download(name, SETTINGS_FILE))
+        return frozenset(map(str, json.loads(path.read_text("utf-8"))["passages"]))
+    except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
+        raise UserError(
+            f"{path}: is damaged ({_reason(error)}); restore it, or delete it and do without "
+            "the warning when trained passages are scored"
+        ) from error
+
+
+def _own_file(source: str, file: str) -> Path | None:
+    """One of the files that metaqa adds to a model, if the model has it."""
+    path = Path(source) / file if Path(source).is_dir() else _from_hub(source, file)
+    return path if path and (path.exists() or path.is_symlink()) else None
+
+
+def _from_hub(name: str, file: str) -> Path | None:
+    try:
+        return Path(hf_hub_download(name, file))
     except hub_errors.LocalEntryNotFoundError as error:
         # A mirror's plain 404 comes here too, and the cache may know that there is no such file.
         status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
-        if status != 404 and try_to_load_from_cache(name, SETTINGS_FILE) is None:
+        if status != 404 and try_to_load_from_cache(name, file) is None:
             log.warning(
-                "%s: the hub is out of reach, so any %s that it has is not used",
-                name,
-                SETTINGS_FILE,
+                "%s: the hub is out of reach, so any %s that it has is not used", name, file
             )
     except (
         hub_errors.EntryNotFoundError,
@@ -160,9 +182,7 @@ def _settings_from_hub(name: str) -> Path | None:
     ):
         pass
     except OSError as error:
-        raise UserError(
-            f"{name}: cannot fetch its {SETTINGS_FILE} ({_reason(error)}); try again"
-        ) from error
+        raise UserError(f"{name}: cannot fetch its {file} ({_reason(error)}); try again") from error
     return None
 
 
@@ -178,3 +198,15 @@ def _without_conversion() -> Iterator[None]:
             os.environ.pop(_NO_CONVERSION, None)
         else:
             os.environ[_NO_CONVERSION] = before
+
+
+@contextmanager
+def _quiet_bars() -> Iterator[None]:
+    """Keeps transformers' progress bars out of a redirected log."""
+    previous = hf_logging.set_tqdm_hook(
+        lambda bar, args, keywords: bar(*args, **keywords | {"disable": not _watched()})
+    )
+    try:
+        yield
+    finally:
+        hf_logging.set_tqdm_hook(previous)

@@ -17,13 +17,10 @@ _NAMES = (
     *(RESULTS, CHECKPOINT, METRICS, "model", "predictions", "plots", "tensorboard"),
     *(RECORD, SAVED_CONFIG),
 )
-_MODEL_FILES: tuple[str, ...] = (
-    "config.json",
-    "model.safetensors",
-    "metaqa.json",
-    "trained_on.json",
+_MODEL_FILES = (
+    *("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"),
+    *("metaqa.json", "trained_on.json"),
 )
-_MODEL_FILES += ("tokenizer.json", "tokenizer_config.json")
 _PLOTS = ("loss", "validation", "adversary", "answer-lengths")
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import torch
 
+from metaqa.data.overlap import _passage_hashes, _warn_of_overlap
 from metaqa.data.windows import Windower
 from metaqa.errors import DivergedError, UserError, option
 from metaqa.examples import Example
@@ -116,7 +117,8 @@ def _run(
     start.settings = replace(start.settings, windows=config.windows)
     sampler = assembly.build_sampler(config, corpus, start.windower(), cache=bool(folder))
     settings = assembly.fit_reader_settings(config, sampler.tasks, start.settings)
-    member = replace(start, settings=settings)
+    passages = _passage_hashes(e for part in corpus.training for e in part.examples)
+    member = replace(start, settings=settings, _trained_on=start._trained_on | passages)
     algorithm = assembly.build_algorithm(config, member.model, sampler, hardware, world)
     torch.manual_seed(config.run.seed + (world.rank + 1) * 2**20)  # but dropout of its own
 
@@ -132,7 +134,8 @@ def _run(
     fit_on = corpus.val if config.scoring.abstain_above == "auto" else None
 
     state = folder.saved_state() if folder else None
-    record = _facts(config, corpus, sampler, algorithm) | {"data": hashes}
+    overlap = {s: _warn_of_overlap(s, e, member._trained_on) for s, e in scored.items()}
+    record = _facts(config, corpus, sampler, algorithm) | {"data": hashes, "overlap": overlap}
     if world.is_first:
         log.info("%s", _plan(record, steps, folder.path if folder else None))
         if state is None:

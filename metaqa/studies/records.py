@@ -84,6 +84,7 @@ class Scored(BaseModel):
     precision: str
     seconds: float
     decoders: dict[str, Answers]
+    overlap: int = 0  # questions whose passages the model was trained on
 
 
 class Trained(BaseModel):

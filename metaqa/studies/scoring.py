@@ -9,9 +9,10 @@ from typing import Any, get_args
 
 import numpy as np
 
+from metaqa.data.overlap import _warn_of_overlap
 from metaqa.data.windows import Windows
 from metaqa.errors import UserError
-from metaqa.evaluation.metrics import score_answer
+from metaqa.evaluation.metrics import score_question
 from metaqa.examples import Example, Prediction
 from metaqa.files import atomic
 from metaqa.inference.backends import _TorchBackend
@@ -57,6 +58,7 @@ class Scorer:
             precision=self.hardware.precision,
             seconds=round(time.perf_counter() - started, 1),
             decoders=decoders,
+            overlap=_warn_of_overlap(questions, examples, self.member._trained_on),
         )
 
     def _logits(self, path: Path, windows: Windows) -> list[np.ndarray]:
@@ -72,7 +74,8 @@ class Scorer:
 
 
 def _answers(examples: list[Example], predictions: list[Prediction]) -> Answers:
-    scores = [score_answer(p.text, e.golds) for p, e in zip(predictions, examples, strict=True)]
+    pairs = zip(examples, predictions, strict=True)
+    scores = [score_question(example, {example.id: best.text}) for example, best in pairs]
     return Answers(
         em=[int(em) for em, _ in scores],
         f1=[round(f1, 5) for _, f1 in scores],

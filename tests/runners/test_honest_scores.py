@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from metaqa import Reader
 from metaqa.data.layout import SAMPLE
 from metaqa.data.writing import write_rows
 from metaqa.modeling.pretrained import Pretrained
@@ -65,3 +66,36 @@ def test_a_change_to_either_of_two_files_of_one_name_is_seen(tmp_path):
         return read_corpus(resolve("meta", {"train_splits": splits})).hashes()
 
     assert hashes(1) != hashes(2)
+
+
+@pytest.fixture
+def sheets(metaqa):
+    """`val` has one passage of `train`, in capitals, and two of its own."""
+    train, other = toy.examples()[:2], toy.examples("talk", seed=5)[:2]
+    shared = replace(train[0], id="shared", context=train[0].context.upper(), answers=())
+    write_rows(Path("train.jsonl"), train)
+    write_rows(Path("other.jsonl"), other)
+    write_rows(Path("val.jsonl"), [*other, shared])
+
+
+def test_a_run_counts_the_scored_questions_on_its_training_passages(smoke, sheets):
+    results = smoke("finetune", "--train", "train.jsonl", "--val", "val.jsonl")
+    assert results["overlap"] == {"val": 1}
+    assert "1 of 3 scored questions are on passages" in results["stderr"]
+    assert "1 of these questions" in results["stdout"]
+    fair = smoke("finetune", "--train", "train.jsonl", "--val", "other.jsonl", out="fair")
+    assert fair["overlap"] == {"val": 0}
+    assert "trained on" not in fair["stderr"] + fair["stdout"]
+
+
+def test_a_model_remembers_its_passages_over_rounds_and_copies(smoke, sheets, metaqa):
+    smoke("finetune", "--train", "train.jsonl", "--val", "None", out="first")
+    second = smoke("finetune", "--model", "first", "--train", "other.jsonl", "--val", "train.jsonl")
+    assert second["overlap"] == {"val": 2}
+    Reader.load("run").save("copy")
+    assert Reader.load("copy").evaluate("val.jsonl")["overlap"] == 3
+    printed = metaqa("evaluate", "--model", "first", "--gold", "val.jsonl")
+    assert "1 of 3 scored questions" in printed.err
+    Path("copy/trained_on.json").write_text('{"passages": ["0')
+    printed = metaqa("evaluate", "--model", "copy", "--gold", "val.jsonl", status=1)
+    assert "trained_on.json: is damaged" in printed.err

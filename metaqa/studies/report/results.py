@@ -186,6 +186,13 @@ def _notes(folder: Path, manifest: Manifest, results: dict[str, list[Result]]) -
     lists = {
         "Not finished": [cell for cell in listed if cell not in found],
         "Shown, but run with settings or data that have since changed": manifest.outdated,
+        "Scored on passages that they trained on": [
+            f"{name} (seed {result.seed}): {scored.overlap} questions of {split}"
+            for name, group in results.items()
+            for result in group
+            for split, scored in result.splits.items()
+            if scored.overlap
+        ],
         "Left out, as the study no longer names them": sorted(found.difference(listed)),
     }
     notes = [f"{what}: {some(cells)}." for what, cells in lists.items() if cells]
