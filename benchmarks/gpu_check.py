@@ -43,11 +43,12 @@ def prepare(folder: Path, **shape: Any) -> None:
     ]
     write_rows(folder / "indomain_train" / "sample.jsonl", longer)
     texts = passages + [example.question for example in examples]
-    DistilBertTokenizer().train_new_from_iterator(texts, 8000, show_progress=False).save_pretrained(
-        folder / "model"
-    )
+    config = DistilBertConfig(**shape)
+    known = DistilBertTokenizer().train_new_from_iterator(texts, 8000, show_progress=False).vocab
+    unused = {f"[unused{i}]": i for i in range(len(known), config.vocab_size)}  # a full-size table
+    DistilBertTokenizer(vocab=known | unused).save_pretrained(folder / "model")
     torch.manual_seed(0)
-    model = AutoModelForQuestionAnswering.from_config(DistilBertConfig(**shape))
+    model = AutoModelForQuestionAnswering.from_config(config)
     model.save_pretrained(folder / "model")
 
 

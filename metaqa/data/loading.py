@@ -217,7 +217,8 @@ def _aligned(
             "add an `answer` column or key, or give its name with "
             + option("columns", ["answer=NAME"])
         )
-    if not has_label and file.findings.pop("blank", None):  # an answer column that is yet to fill
+    if not has_label and "blank" in file.findings:  # an answer column that is yet to fill
+        del file.findings["blank"]
         for index, example in enumerate(file.examples):
             file.examples[index] = replace(example, labelled=False)
     for warning in markers.warnings():

@@ -24,8 +24,6 @@ def _inherited(config: _C, carried: Mapping[str, Any]) -> _C:
     """
     flat = flatten(config)
     taken = {k: v for k, v in carried.items() if k in config.run.inherit and flat[k] != "auto"}
-    windows, scoring = (
-        _changed(group, {key: value for key, value in taken.items() if hasattr(group, key)})
-        for group in (config.windows, config.scoring)
-    )
+    windows = _changed(config.windows, {k: taken[k] for k in taken if hasattr(config.windows, k)})
+    scoring = _changed(config.scoring, {k: taken[k] for k in taken if hasattr(config.scoring, k)})
     return replace(config, windows=windows, scoring=scoring, run=replace(config.run, inherit=()))

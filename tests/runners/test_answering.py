@@ -52,9 +52,9 @@ def test_two_files_are_compared_with_an_interval(metaqa):
     ("argv", "said"),
     [
         ("evaluate --gold gold.jsonl", "either --predictions or --model"),
-        ("predict --model m --input gold.jsonl --out gold.jsonl", "this is the input"),
+        ("predict --model m --input gold.jsonl --out gold.jsonl", "is also an input"),
         ("predict --model m --input gold.jsonl --out a.txt", "a.txt"),
-        ("predict --model . --input gold.jsonl --out a.json", "holds no model"),
+        ("predict --model . --input gold.jsonl --out ../a.json", "holds no model"),
         ("predict --model m --input gold.jsonl --out a.json --batch-size 0", "--batch-size 0"),
     ],
 )

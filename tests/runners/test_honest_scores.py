@@ -97,5 +97,5 @@ def test_a_model_remembers_its_passages_over_rounds_and_copies(smoke, sheets, me
     printed = metaqa("evaluate", "--model", "first", "--gold", "val.jsonl")
     assert "1 of 3 scored questions" in printed.err
     Path("copy/trained_on.json").write_text('{"passages": ["0')
-    printed = metaqa("evaluate", "--model", "copy", "--gold", "val.jsonl", status=1)
+    printed = metaqa("evaluate", "--model", "copy", "--gold", "val.jsonl", status=2)
     assert "trained_on.json: is damaged" in printed.err

@@ -20,6 +20,7 @@ from metaqa.runs.folder import RunFolder
 from metaqa.studies import cell_runner
 from metaqa.studies.paths import StudyPaths
 from metaqa.studies.records import Result
+from metaqa.studies.report.results import read_results
 from runners import study
 from runners.cli import guarded
 
@@ -323,3 +324,13 @@ def test_a_deleted_model_is_named_or_trained_again(done, capsys):
     assert run(done, "--splits", "indomain_val", "--arms", "plain", "--redo") == 0
     now = result(done, "plain-shots-0").splits["oodomain_val"]
     assert now.decoders == before.splits["oodomain_val"].decoders
+
+
+def test_the_report_counts_scored_questions_on_trained_passages(fresh, tiny_model, capsys):
+    leaky = 'baseline = "a"\nscore.splits = ["oodomain_train"]\narms.a.adapt.preset = "smoke"'
+    (fresh / "study.toml").write_text(f"model = {json.dumps(str(tiny_model))}\n{leaky}")
+    assert run(fresh) == 0
+    scored = result(fresh, "a").splits["oodomain_train"]
+    assert scored.overlap > len(scored.decoders["exact"].f1) / 2
+    notes = read_results(fresh / "out").notes
+    assert any(f"{scored.overlap} questions of oodomain_train" in note for note in notes)
