@@ -114,19 +114,22 @@ def augment(
 
 def download(
     out: Path = Path("datasets"),
-    only: Literal["wordnet", "benchmark"] | None = None,
+    only: Literal["wordnet", "benchmark", "domains"] | None = None,
     url: str | None = None,
 ) -> None:
-    """Get the benchmark and WordNet.
+    """Get the RobustQA benchmark and WordNet, or the nine-domain benchmark.
 
     Args:
         out: The folder for the benchmark. WordNet goes to NLTK's own folder.
-        only: Get just one of the two.
-        url: Where the MRQA files are, for a mirror. None: the official host.
+        only: Get just RobustQA (benchmark), WordNet, or the nine domains.
+        url: A mirror of the data files. None: the official hosts.
     """
     with _without_working_folder():
-        from tasks import robustqa
+        from tasks import domains, robustqa
 
+    if only == "domains":
+        print(*domains.download(out, url), sep="\n")
+        return
     if only != "wordnet":
         print(*robustqa.download(out, url or robustqa.URL), sep="\n")
     if only != "benchmark":

@@ -11,14 +11,14 @@ from metaqa.data.loading import load
 from metaqa.data.writing import write_squad
 from metaqa.errors import UserError, some
 from metaqa.examples import Example
-from metaqa.progress import _watched
+from tasks._fetching import _RETRIES, _check_url, _fetch
 
 log = logging.getLogger(__name__)
 URL = "https://s3.us-east-2.amazonaws.com/mrqa/release/v2/"
 CACHE = ".mrqa"  # hidden, so that it is not taken for a split
 TRAIN_QUESTIONS = 50_000
 SAMPLE_SEED = 0
-RETRIES = 3
+RETRIES = _RETRIES
 
 
 class Source(NamedTuple):
@@ -50,21 +50,8 @@ SOURCES = {
 
 def download(out: Path, url: str = URL) -> list[Path]:
     """Write the RobustQA layout under `out`, and list its files. Existing files are kept."""
-    if not url.startswith(("http://", "https://")):
-        raise UserError(f"--url {url}: give an address that starts with http:// or https://")
-    targets = []
-    for name, source in SOURCES.items():
-        parts = ("_train", "_val", "_test") if source.split == "oodomain" else ("",)
-        paths = [out / f"{source.split}{part}" / source.domain for part in parts]
-        for path in filter(Path.exists, paths):
-            log.info("%s: exists, and is kept; delete it to build it again", path)
-        if not all(map(Path.exists, paths)):
-            examples = load(_fetch(url, f"{name}.jsonl.gz", source.md5, out / CACHE))
-            for path, part in zip(paths, _parts(examples, source), strict=True):
-                if not path.exists():
-                    write_squad(path, part)
-        targets += paths
-    return sorted(targets)
+    _check_url(url)
+    return sorted(path for name in SOURCES for path in _build(name, out, url))
 
 
 def paper_ids(domain: str, split: str) -> list[str]:
@@ -72,23 +59,23 @@ def paper_ids(domain: str, split: str) -> list[str]:
     return (files("tasks") / "ids" / f"{domain}_{split}.txt").read_text("utf-8").split()
 
 
-def _fetch(url: str, name: str, md5: str, cache: Path) -> Path:
-    import pooch
-    from requests import RequestException
+def _source_of(domain: str) -> str:
+    return next(name for name, source in SOURCES.items() if source.domain == domain)
 
-    store = pooch.create(cache, url, registry={name: f"md5:{md5}"}, retry_if_failed=RETRIES)
-    try:
-        return Path(store.fetch(name, progressbar=_watched()))
-    except RequestException as error:
-        raise UserError(
-            f"{store.get_url(name)}: the download failed ({error}); check the connection and "
-            f"run the command again, or save the file as {cache / name}"
-        ) from error
-    except ValueError as error:
-        raise UserError(
-            f"{store.get_url(name)}: its checksum is not {md5}, so it was discarded; "
-            "try again, or pass a sound mirror as --url"
-        ) from error
+
+def _build(name: str, out: Path, url: str) -> list[Path]:
+    """The files that come from one MRQA file."""
+    source = SOURCES[name]
+    parts = ("_train", "_val", "_test") if source.split == "oodomain" else ("",)
+    paths = [out / f"{source.split}{part}" / source.domain for part in parts]
+    for path in filter(Path.exists, paths):
+        log.info("%s: exists, and is kept; delete it to build it again", path)
+    if not all(map(Path.exists, paths)):
+        examples = load(_fetch(url, f"{name}.jsonl.gz", f"md5:{source.md5}", out / CACHE))
+        for path, part in zip(paths, _parts(examples, source), strict=True):
+            if not path.exists():
+                write_squad(path, part)
+    return paths
 
 
 def _parts(examples: list[Example], source: Source) -> list[list[Example]]:

@@ -2,8 +2,10 @@
 
 import gzip
 import hashlib
+import io
 import json
 import threading
+import zipfile
 from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -16,8 +18,11 @@ import pytest
 from metaqa.data.loading import load
 from metaqa.data.writing import write_squad
 from metaqa.errors import UserError
+from metaqa.runs.corpus import read_corpus
+from metaqa.settings.layers import resolve
 from runners import data
 from runners.cli import guarded
+from tasks import domains
 from tasks import robustqa as download
 
 DOMAINS = ("duorc", "race", "relation_extraction")
@@ -124,3 +129,74 @@ def test_squads_answers_without_a_span_are_kept(real_data: Path, tmp_path: Path)
     written = load(tmp_path / "squad")
     assert {e.id: e.golds for e in written} == {e.id: e.golds for e in examples}
     assert sum(bool(e.other_answers) for e in written) == 238
+
+
+def makers_files():
+    """Each maker's format, with one question on each of 12 passages, and rows to leave out."""
+    texts = [f"Gate {i} opens at noon." for i in range(12)]
+    noon = {"text": "noon", "answer_start": 16}
+
+    def squad(more):
+        asked = [{"question": "When?", "answers": [noon]}, *more]
+        parts = [{"context": t, "situation": t, "background": "", "qas": asked} for t in texts]
+        return json.dumps({"data": [{"paragraphs": parts}]})
+
+    span = {"question": "When?", "answer": ["noon"], "answer_type": "span", "answer_from": "text"}
+    table = span | {"question": "Which cell?", "answer_from": "table"}
+    reviews = ["review,question,human_ans_spans,human_ans_indices"]
+    reviews += [f'{t} ANSWERNOTFOUND,When?,noon . ANSWERNOTFOUND,"(16, 36)"' for t in texts]
+    reviews += ['Shut. ANSWERNOTFOUND,When?,ANSWERNOTFOUND,"(6, 20)"']
+    tales = ["content,question,answer1,ex_or_im", "At noon.,Why?,noon,implicit"]
+    with zipfile.ZipFile(archive := io.BytesIO(), "w") as book:
+        book.writestr("train.csv", "\n".join(tales + [f"{t},When?,noon,explicit" for t in texts]))
+    tweets = [{"Tweet": t, "Question": "When?", "Answer": ["NOON"]} for t in texts]
+    found = dict.fromkeys(["bipar", "new_wiki", "reddit", "ropes"], squad([])) | {
+        "quoref": squad([{"question": "Which two?", "answers": [noon, noon]}]),
+        "subjqa": "\n".join(reviews),
+        "sleepqa": json.dumps(
+            [{"ctxs": [{"text": t}], "question": "When?", "answers": ["noon"]} for t in texts]
+        ),
+        "tatqa": json.dumps(
+            [{"paragraphs": [{"text": t}], "questions": [span, table]} for t in texts]
+        ),
+        "tweetqa": json.dumps([*tweets, {"Tweet": "Shut.", "Question": "Why?", "Answer": ["x"]}]),
+    }
+    return {name: text.encode() for name, text in found.items()} | {
+        "fairytaleqa": archive.getvalue()
+    }
+
+
+def test_the_domains_are_built_from_each_makers_format(server, tmp_path, monkeypatch):
+    for name, body in makers_files().items():
+        paths = list(domains._FILES[name])  # a second file repeats the first
+        server.files |= {f"/{path}": body for path in paths}
+        checksums = dict.fromkeys(paths, hashlib.sha256(body).hexdigest())
+        monkeypatch.setitem(domains._FILES, name, checksums)
+    body = server.files["/dev/DROP.jsonl.gz"] = mrqa([str(i) for i in range(12)])
+    monkeypatch.setattr(
+        domains, "_DROP", (domains._DROP[0], f"md5:{hashlib.md5(body).hexdigest()}")
+    )
+    monkeypatch.setattr(domains, "_TEST_QUESTIONS", 3)
+    monkeypatch.setattr(domains, "_VAL_QUESTIONS", 2)
+    server.faults += ["wrong"]
+    arguments = ["download", "--only", "domains", "--out", str(tmp_path), "--url", server.url]
+    assert guarded(data.main, arguments) == 0
+
+    for name in domains._TARGETS:
+        parts = [load(tmp_path / f"domains_{part}" / name) for part in ("train", "val", "test")]
+        assert [len(part) for part in parts] == [7, 2, 3], name
+        assert len({e.context for part in parts for e in part}) == 12
+        assert {e.golds[0].rstrip(".") for part in parts for e in part} == {"noon"}
+        assert not any("ANSWERNOTFOUND" in e.context for e in parts[0])
+    assert [e.context.split()[1] for e in load(tmp_path / "domains_val/reddit")] == ["2", "7"]
+    assert len(load(tmp_path / "sources_train")) == 5 * 12
+    for name in DOMAINS:
+        assert [e.id for e in load(tmp_path / "domains_val" / name)] == download.paper_ids(
+            name, "val"
+        )
+        assert len(load(tmp_path / "domains_test" / name)) == 3
+    with pytest.raises(UserError, match="test split is for final scores"):
+        read_corpus(resolve("finetune", {"data": tmp_path, "train": "domains_test"}))
+    asked = len(server.asked)
+    assert guarded(data.main, arguments) == 0
+    assert len(server.asked) == asked
