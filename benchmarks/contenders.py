@@ -38,6 +38,8 @@ def training(hardware: Hardware) -> dict[str, Contender]:
         table[f"multitask-{each.precision}"] = Contender(ours.multitask, each)
     table[f"reptile-{hardware.precision}"] = Contender(ours.reptile, hardware)
     table[f"adversary-{hardware.precision}"] = Contender(ours.adversarial, hardware)
+    for preset in ("best", "quick"):
+        table[f"{preset}-{hardware.precision}"] = Contender(partial(ours.recipe, preset), hardware)
     return table
 
 
@@ -65,6 +67,7 @@ def targets(hardware: Hardware) -> list[Target]:
     rows += [
         Target("Reptile inner step, at most 5% slower", f"reptile-{best}", step, 1 / 1.05),
         Target("adversary and penalties, at most 10% slower", f"adversary-{best}", step, 1 / 1.1),
+        Target("finetune's preset quick, against best", f"quick-{best}", f"best-{best}", 2.0),
     ]
     predictions = {"fp32": 1.7, "int8": 3.0}
     return rows + [

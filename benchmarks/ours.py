@@ -1,5 +1,6 @@
 """metaqa's own training steps and reader, as contenders."""
 
+import math
 from collections.abc import Iterator
 from itertools import cycle
 
@@ -9,6 +10,7 @@ from metaqa.data.sampling import Sampler
 from metaqa.data.windows import Window
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
+from metaqa.modeling.lower_layers import _LowerOutputs
 from metaqa.modeling.model import SpanModel
 from metaqa.modeling.pretrained import Pretrained, load_tokenizer
 from metaqa.modeling.quantising import quantise
@@ -20,6 +22,8 @@ from metaqa.settings import (
     ReaderSettings,
     SamplingSettings,
 )
+from metaqa.settings.commands import FinetuneConfig
+from metaqa.settings.layers import resolve
 from metaqa.training.adversary import Adversary
 from metaqa.training.algorithms import Algorithm, MultiTask, Reptile
 from metaqa.training.objective import Objective
@@ -60,6 +64,25 @@ def adversarial(work: Workload, hardware: Hardware, stopwatch: Stopwatch) -> Non
     )
     penalties = ObjectiveSettings(length_penalty=1, brevity_penalty=1)
     _train(MultiTask(model, Objective(penalties, hardware, adversary), data, _STEPS), stopwatch)
+
+
+def recipe(preset: str, work: Workload, hardware: Hardware, stopwatch: Stopwatch) -> None:
+    """All of a `finetune` preset's epochs over each lap, whose tokens count once."""
+    config = resolve("finetune", {}, preset)
+    assert isinstance(config, FinetuneConfig)
+    model, data = _parts(work, hardware)
+    settings, size = config.optimiser, config.optimiser.batch_size
+    if settings.top_layers:
+        model._train_top(settings.top_layers)
+    tuning = MultiTask(model, Objective(config.objective, hardware), data, settings)
+    for lap in stopwatch:
+        if model._lower:  # each lap pays for filling the cache
+            model._lower = _LowerOutputs(model._lower.frozen_layers)
+        windows = [window for batch in lap.batches for window in batch]
+        data.batches = cycle(windows[at : at + size] for at in range(0, len(windows), size))
+        for _ in range(math.ceil(config.length.epochs * len(windows) / size)):
+            tuning.update(0, 1)
+        stopwatch.tokens += sum(window.length for window in windows)
 
 
 def prediction(

@@ -15,7 +15,7 @@ from metaqa.settings.layers import _with_saved_run, resolve
 from metaqa.training.callbacks import Callback
 
 _Presets = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
-_TAKE_QUESTIONS = ("train", "val", "source", "replay", "adapt_on")
+_TAKE_QUESTIONS = ("train", "val", "source", "replay", "adapt_on", "unlabelled")
 _TAKE_SEVERAL = ("train_splits", "report_splits", "domains", "augment_tasks")
 
 
@@ -34,8 +34,8 @@ def finetune(
         preset: A preset's name or file, or a list of them.
         callbacks: For logging, or stopping early.
         **settings: The command's flags, such as `lr=5e-5` or `holdout=0.3`. `model` may be a
-            Reader, and `val`, `source` and `replay` take whatever `train` takes. Nothing is
-            written unless `out` names a run folder.
+            Reader, and `val`, `source`, `replay` and `unlabelled` take whatever `train` takes.
+            Nothing is written unless `out` names a run folder.
 
     Returns:
         The tuned reader. Its `results` hold the scores before and after.
@@ -129,7 +129,10 @@ def _train(command: str, keywords: dict[str, Any], preset: _Presets, callbacks: 
 
     presets = [str(name) for name in _several(preset)]
     config = resolve(command, settings, _with_saved_run(command, settings, presets))
-    data = {f"<{key}>": _examples(rows, config.read, name=key) for key, rows in in_memory.items()}
+    data = {
+        f"<{key}>": _examples(rows, config.read, key != "unlabelled", key)
+        for key, rows in in_memory.items()
+    }
     token = _GIVEN.set(code)
     try:
         results, reader = _fit(config, _Given(data, start, callbacks))

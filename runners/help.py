@@ -8,7 +8,7 @@ from typing import Any
 _EXAMPLES = {
     "meta": "--data datasets --episodes 2400 --out runs/meta",
     "multitask": "--data datasets --epochs 3 --out runs/baseline",
-    "finetune": "--train labelled.csv --holdout 0.3 --out runs/mine",
+    "finetune": "--train labelled.csv --folds 5 --out runs/mine",
     "predict": "--model runs/mine --input questions.csv --out answers.xlsx",
     "evaluate": "--gold labelled.csv --model runs/mine",
     "data": "check labelled.csv",
@@ -59,11 +59,12 @@ _MAIN_FLAGS = {
     "finetune": {
         "--train PATH": "your labelled questions: a file, or a folder of files",
         "--val PATH": "questions to score before and after",
-        "--holdout SHARE": "in place of --val, set this share of the passages aside",
+        "--folds K": "in place of --val, cross-validate on the training questions",
         **_MODEL,
-        "--epochs X": "passes over the training data",
+        "--teacher M": "a larger reader to learn from",
+        "--unlabelled PATH": "questions without answers, for the teacher to answer",
         **_COLUMNS,
-        **_TRAINING,
+        **{flag: does for flag, does in _TRAINING.items() if flag != "--lr X"},
     },
     "predict": {
         **_MODEL,
@@ -77,7 +78,7 @@ _MAIN_FLAGS = {
         "--gold PATH": "labelled questions: a file, or a folder of files",
         **_MODEL,
         "--predictions FILE": "in place of --model, a file that `predict` wrote",
-        "--against FILE": "other predictions; gives the difference, with a 95% interval",
+        "--against M": "another model, or its predictions; gives the difference and its interval",
         "--json": "print JSON",
         **_COLUMNS,
         **_ANSWERING,

@@ -3,7 +3,6 @@
 import logging
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import islice, tee
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from pydantic.dataclasses import dataclass
 
 from metaqa.data.loading import Loaded, _load_to_disk
 from metaqa.data.predictions import _check_questions_fit, check_output_path, write_predictions
-from metaqa.data.resuming import _model_hash, _PartialAnswers, _questions_hash
+from metaqa.data.resuming import _PartialAnswers, _questions_hash
 from metaqa.errors import StoppedError, UserError
 from metaqa.examples import Example
 from metaqa.files import _refuse_inputs_as_outputs
@@ -88,25 +87,14 @@ def _answer(flags: Flags, files: Sequence[Loaded], partial: _PartialAnswers) -> 
 
 def _job(flags: Flags, files: Sequence[Loaded]) -> dict[str, Any]:
     """All that the answers depend on, by flag."""
+    from metaqa.modeling.pretrained import _model_version
+
     settings = vars(flags.reader) | {"runners_up": flags.runners_up}
     return {
         "input": _questions_hash(_examples(files)),
         "model": [*map(_model_version, flags.model)],
         **{name: str(value) for name, value in settings.items() if name not in _FREE_TO_CHANGE},
     }
-
-
-def _model_version(name: str) -> str:
-    """A hash of a folder's model, or the revision that was fetched for a hub name."""
-    from transformers.utils import cached_file
-
-    from metaqa.modeling.pretrained import locate
-
-    if (folder := Path(locate(name))).is_dir():
-        return _model_hash(folder)
-    with suppress(OSError):
-        name += "@" + Path(cached_file(name, "config.json", local_files_only=True)).parent.name
-    return name
 
 
 if __name__ == "__main__":

@@ -29,20 +29,27 @@ def print_scores(title: str, scores: dict[str, Any], before: dict[str, Any] | No
             print(f"F1 on the {whole[f'{part}_n']} {part} questions: {whole[f'{part}_f1']:.2f}")
 
 
+def _with_interval(gap: dict[str, Any]) -> str:
+    if gap["low"] is None:
+        return f"{gap['difference']:+.2f}, too few passages to tell"
+    interval = f"{gap['difference']:+.2f} (95% interval {gap['low']:+.2f} to {gap['high']:+.2f})"
+    return interval + ", no detectable difference" * (not gap["detectable"])
+
+
 def print_results(results: dict[str, Any], folder: str | None) -> None:
     """A finished run. Ranks but the first have no results, and print nothing."""
     if not results:
         return
     data = ", built-in sample" * results["built_in_sample"]
+    about = f"{results['decoder']} decoder, from {results['model']}, seed {results['seed']}{data}"
     for split, scores in results["scores"].items():
-        title = (
-            f"{split}: {results['decoder']} decoder, from {results['model']}, "
-            f"seed {results['seed']}{data}"
-        )
         overlap = {"overlap": results.get("overlap", {}).get(split)}
-        print_scores(title, scores | overlap, results["before"].get(split))
-    if not results["scores"]:
-        holdout = " or --holdout" * (results["command"] == "finetune")
+        print_scores(f"{split}: {about}", scores | overlap, results["before"].get(split))
+    if folds := results.get("cross_validation"):
+        print_scores(f"{folds['folds']} folds: {about}", folds["scores"], folds["before"])
+        print(f"F1 gain: {_with_interval(folds['difference']['f1'])}.\n{folds['advice']}")
+    elif not results["scores"]:
+        holdout = ", --folds or --holdout" * (results["command"] == "finetune")
         print(f"Scored nothing: there was no validation data. For scores, pass --val{holdout}.")
     kept = results["kept"]
     if kept["val_f1"] is None:

@@ -1,13 +1,14 @@
-"""Training windows, kept on disk by content, tokenizer and settings."""
+"""Training windows and teachers' answers, kept on disk by all that they depend on."""
 
 import hashlib
 import json
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -22,6 +23,7 @@ from metaqa.files import atomic
 from metaqa.settings import AugmentSettings
 
 _log = logging.getLogger(__name__)
+_Arrays = dict[str, Any]
 _WORTH_KEEPING = 2000  # questions, copies included
 _REVISION = 2  # raise it whenever the same examples and settings give other windows
 
@@ -54,36 +56,47 @@ def training_windows(
     if copies:
         edits = augmentation.augment != "repeat"
         key.append(json.dumps([asdict(augmentation), seed, edits and wordnet.has_tagger()]))
+    names = [field.name for field in fields(Windows) if field.name != "_targets"]
+
+    def arrays() -> _Arrays:
+        windows = cut()
+        return {name: getattr(windows, name) for name in names}
+
+    return Windows(**_cached("windows", key, arrays))
+
+
+def _cached(kind: str, key: list[Any], compute: Callable[[], _Arrays]) -> _Arrays:
+    """The arrays that are kept under this key. Missing or damaged ones are computed and kept."""
     folder = Path(os.environ.get("METAQA_CACHE") or user_cache_path("metaqa"))
-    path = folder / f"windows-{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]}.npz"
+    path = folder / f"{kind}-{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]}.npz"
     with ExitStack() as stack:
         with suppress(OSError, NotImplementedError):  # the lock only saves doing the work twice
             folder.mkdir(parents=True, exist_ok=True)
             stack.enter_context(FileLock(path.with_suffix(".lock")))
-        if (windows := _read(path)) is None:
-            windows = cut()
-            _write(path, windows)
-        return windows
+        if (arrays := _read(path)) is None:
+            arrays = compute()
+            _write(path, arrays)
+        return arrays
 
 
-def _read(path: Path) -> Windows | None:
+def _read(path: Path) -> _Arrays | None:
     try:
         with path.open("rb") as file, np.load(file) as arrays:
-            return Windows(**arrays)
+            return dict(arrays)
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return None
     except Exception:  # zipfile and numpy raise a dozen kinds
-        _log.warning("%s: is damaged, so the windows are cut again", path)
+        _log.warning("%s: is damaged, so it is made again", path)
         return None
 
 
-def _write(path: Path, windows: Windows) -> None:
+def _write(path: Path, arrays: _Arrays) -> None:
     try:
         with atomic(path) as partial:
-            np.savez(partial, **{f.name: getattr(windows, f.name) for f in fields(windows)})
+            np.savez(partial, **arrays)
     except OSError as error:
         _log.warning(
-            "%s: cannot keep the windows there (%s); set METAQA_CACHE to another folder",
+            "%s: cannot keep a cache there (%s); set METAQA_CACHE to another folder",
             path.parent,
             error.strerror or error,
         )

@@ -105,13 +105,3 @@ def _questions_hash(examples: Iterable[Example]) -> str:
     for example in examples:
         digest.update(ascii((example.id, example.context, example.question)).encode())
     return digest.hexdigest()
-
-
-def _model_hash(folder: Path) -> str:
-    """Of the files that a model is loaded from, whatever the folder's name."""
-    digest = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
-        if path.is_file() and not path.name.startswith("."):
-            with path.open("rb") as handle:
-                digest.update(hashlib.file_digest(handle, "sha256").digest())
-    return digest.hexdigest()

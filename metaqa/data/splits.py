@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
-from metaqa.errors import UserError
+from metaqa.errors import UserError, option
 from metaqa.evaluation.metrics import normalise
 from metaqa.examples import Example
 
@@ -56,6 +56,25 @@ def split_by_passage(
     for example, group in zip(examples, groups, strict=True):
         sides[held[group]].append(example)
     return sides
+
+
+def _folds(examples: Sequence[Example], count: int, seed: int) -> list[list[Example]]:
+    """Parts of about one size, which keep together what `split_by_passage` does."""
+    members = defaultdict(list)
+    groups = _groups(examples, [passage_key(example.context) for example in examples])
+    for example, group in zip(examples, groups, strict=True):
+        members[group].append(example)
+    if len(members) < count:
+        raise UserError(
+            f"{option('folds', count)}: there are only {len(members)} separate passages; "
+            "pass fewer folds, or label more passages"
+        )
+    order = sorted(members)
+    random.Random(seed).shuffle(order)
+    folds: list[list[Example]] = [[] for _ in range(count)]
+    for group in sorted(order, key=lambda group: -len(members[group])):
+        min(folds, key=len).extend(members[group])
+    return folds
 
 
 def _groups(examples: Sequence[Example], passages: list[str]) -> list[str]:

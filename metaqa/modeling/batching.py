@@ -1,13 +1,24 @@
 """Windows to batches without padding: tokens lie end to end, and lengths keep them apart."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from metaqa.data.windows import Window
+
+
+class _Spans(NamedTuple):
+    """The targets of a batch in which some window has several spans: K at most."""
+
+    starts: Tensor  # [B, K]
+    ends: Tensor  # [B, K]
+    weights: Tensor  # [B, K], 0 past a window's own spans
+    taught: Tensor  # [B]: the weights are a teacher's probabilities. Else any one span is right
+    passage: Tensor  # [B, 2]: the position of the passage's first token, and that past its last
 
 
 @dataclass(frozen=True)
@@ -25,6 +36,8 @@ class Batch:
     ends: Tensor  # [B]
     domain_ids: Tensor  # [B]
     length_thresholds: Tensor  # [B]
+    _windows: Sequence[Window] = field(default=(), repr=False)
+    _spans: _Spans | None = None
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -64,7 +77,27 @@ def collate(windows: Sequence[Window], device: torch.device) -> Batch:
     parts = flat.to(device, non_blocking=True).split([len(part) for part in fields.values()])
     tensors = dict(zip(fields, parts, strict=True))
     tensors["bounds"] = tensors["bounds"].int()
-    return Batch(lengths, domains, **tensors)
+    return Batch(lengths, domains, **tensors, _windows=windows, _spans=_spans(windows, device))
+
+
+def _spans(windows: Sequence[Window], device: torch.device) -> _Spans | None:
+    if not any(window.source._targets for window in windows):
+        return None
+    each, taught = [], []
+    rows = np.array([window.source.rows[window.row] for window in windows])
+    for (source, *_), row in zip(windows, rows, strict=True):
+        target = source._targets[row["example"]] if row["example"] < len(source._targets) else None
+        offsets = source.offsets[row["first"] : row["first"] + row["count"]]
+        label = np.array([[row["start"], row["end"]]]), np.ones(1)
+        each.append(target.in_window(offsets, row["lead"]) if target else label)
+        taught.append(bool(target and target.probabilities is not None))
+    places = np.zeros((len(windows), max(len(own) for own, _ in each), 2), np.int64)
+    weights = np.zeros(places.shape[:2], np.float32)
+    for i, (own, weight) in enumerate(each):
+        places[i, : len(own)], weights[i, : len(own)] = own, weight
+    passage = np.stack([rows["lead"], rows["lead"] + rows["count"]], 1)
+    arrays = places[..., 0], places[..., 1], weights, np.array(taught), passage
+    return _Spans(*(torch.from_numpy(array).to(device, non_blocking=True) for array in arrays))
 
 
 def packs(

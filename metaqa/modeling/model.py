@@ -13,6 +13,7 @@ from metaqa.errors import UserError, option
 from metaqa.modeling.batching import Batch
 from metaqa.modeling.compiling import _compiled, _Rounded, _rounded
 from metaqa.modeling.kernels import PACKED_ATTENTION, use_fast_dropout
+from metaqa.modeling.lower_layers import _LowerOutputs
 
 # Architectures that give the same result packed, and others on which padding has no effect.
 _PACKED = {"bert", "distilbert", "electra", "roberta", "xlm-roberta", "camembert"}
@@ -54,6 +55,7 @@ class SpanModel(nn.Module):
         self.first_position = 0 if padding is None else padding + 1
         self.uses_type_ids = getattr(qa.config, "type_vocab_size", 0) > 1
         self._compiled_window: int | None = None
+        self._lower: _LowerOutputs | None = None
         use_fast_dropout(qa)
         if self.packed:
             qa.set_attn_implementation(PACKED_ATTENTION)
@@ -70,6 +72,11 @@ class SpanModel(nn.Module):
     def forward(self, batch: Batch, second_order: bool = False) -> Output:
         if not self.packed:
             logits, hidden = self._padded(batch, second_order)
+        elif self._lower:
+            hidden = self._lower(batch, self._frozen_part)[None]
+            for layer in self._layers()[self._lower.frozen_layers :]:
+                hidden = layer(hidden, None, packed=batch, second_order=second_order)
+            logits, hidden = self._head(hidden)
         elif (
             self._compiled_window and self.training and torch.is_grad_enabled() and not second_order
         ):
@@ -84,16 +91,33 @@ class SpanModel(nn.Module):
 
     def _packed(self, batch: Batch | _Rounded, second_order: bool) -> tuple[Tensor, Tensor]:
         """Logits, [T, 2], and the last layer, [T, width], with all tokens in one row."""
+        row = self._row(batch)
+        return self._head(self.qa.base_model(**row, packed=batch, second_order=second_order)[0])
+
+    def _row(self, batch: Batch | _Rounded) -> dict[str, Tensor]:
         inputs = {
             "input_ids": batch.token_ids,
             "position_ids": batch.positions + self.first_position,
         }
         if self.uses_type_ids:
             inputs["token_type_ids"] = batch.type_ids
-        row = {name: values[None] for name, values in inputs.items()}
-        hidden = self.qa.base_model(**row, packed=batch, second_order=second_order)[0]
+        return {name: values[None] for name, values in inputs.items()}
+
+    def _head(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
         dropped = self.qa.dropout(hidden) if self.qa.config.model_type == "distilbert" else hidden
         return self.qa.qa_outputs(dropped).squeeze(0), hidden.squeeze(0)
+
+    def _frozen_part(self, batch: Batch) -> Tensor:
+        """What the frozen layers give, [T, width], without dropout."""
+        assert self._lower
+        encoder = self.qa.base_model
+        with self.evaluating():
+            hidden = encoder.embeddings(**self._row(batch))
+            hidden = getattr(encoder, "embeddings_project", nn.Identity())(hidden)  # ELECTRA's
+            for layer in self._layers()[: self._lower.frozen_layers]:
+                hidden = layer(hidden, None, packed=batch, second_order=False)
+        output: Tensor = hidden[0]
+        return output
 
     def _padded(self, batch: Batch, second_order: bool) -> tuple[Tensor, Tensor]:
         """The same, with a row for each window."""
@@ -145,12 +169,23 @@ class SpanModel(nn.Module):
         """Names of the trainable weights of the head and the top `layers` layers (None: all)."""
         if layers is None:
             return list(self.trainable())
-        encoder = self.qa.base_model
-        stacks = (m for m in encoder.modules() if isinstance(m, nn.ModuleList))
-        stack = max(stacks, key=len)
-        top = {id(p) for p in stack[max(len(stack) - layers, 0) :].parameters()}
-        lower = {id(p) for p in encoder.parameters()} - top
+        stack = self._layers()
+        top = {id(p) for layer in stack[max(len(stack) - layers, 0) :] for p in layer.parameters()}
+        lower = {id(p) for p in self.qa.base_model.parameters()} - top
         return [name for name, p in self.trainable().items() if id(p) not in lower]
+
+    def _layers(self) -> list[nn.Module]:
+        stacks = (m for m in self.qa.base_model.modules() if isinstance(m, nn.ModuleList))
+        stack = max(stacks, key=len)
+        return list(stack)
+
+    def _train_top(self, layers: int) -> None:
+        """Freeze all but the head and the top layers. Packed models cache what the rest give."""
+        top = set(self.top_parameters(layers))
+        for name, weight in self.named_parameters():
+            weight.requires_grad_(name in top)
+        if self.packed:
+            self._lower = self._lower or _LowerOutputs(max(len(self._layers()) - layers, 0))
 
     def weights(self) -> dict[str, Tensor]:
         """A copy of the weights."""

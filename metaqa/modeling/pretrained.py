@@ -1,5 +1,6 @@
 """Loading and saving a model with its tokenizer and reader settings."""
 
+import hashlib
 import inspect
 import json
 import logging
@@ -15,6 +16,7 @@ from huggingface_hub import errors as hub_errors
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForQuestionAnswering, AutoTokenizer
+from transformers.utils import cached_file
 from transformers.utils import logging as hf_logging
 
 from metaqa.data.windows import Windower
@@ -111,6 +113,19 @@ def locate(name: str | Path) -> str:
     if path.is_absolute() or len(path.parts) > 2 or (len(path.parts) == 2 and path.parent.is_dir()):
         raise UserError(f"{name}: no such folder; pass a hub name, a model folder or a run folder")
     return str(name)
+
+
+def _model_version(name: str) -> str:
+    """A hash of a folder's model, whatever the folder's name; or a hub name and its revision."""
+    if not (folder := Path(locate(name))).is_dir():
+        with _loading(name, "config.json"):
+            return f"{name}@{Path(cached_file(name, 'config.json')).parent.name}"
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.is_file() and not path.name.startswith("."):
+            with path.open("rb") as handle:
+                digest.update(hashlib.file_digest(handle, "sha256").digest())
+    return digest.hexdigest()
 
 
 def load_tokenizer(source: str) -> Any:

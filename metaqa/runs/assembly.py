@@ -5,6 +5,7 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from metaqa.data.augmentation import augment
 from metaqa.data.cache import training_windows
 from metaqa.data.sampling import Sampler
+from metaqa.data.targets import _every_occurrence
 from metaqa.data.task import Task
 from metaqa.data.windows import Windower
 from metaqa.errors import UserError, option
@@ -49,6 +51,11 @@ def build_sampler(
             windows = windower(
                 [*training.examples, *augment(training.examples, augmentation, seed)]
             )
+        targets = training._targets
+        if config.objective.every_occurrence:
+            pairs = zip_longest(targets, training.examples)
+            targets = [target or _every_occurrence(example) for target, example in pairs]
+        windows = replace(windows, _targets=targets)
         task = Task.build(
             training.examples, windows, training.in_domain, config.sampling.empty_windows, seed
         )
@@ -81,7 +88,7 @@ def count_steps(config: Config, sampler: Sampler) -> int:
         return config.meta.episodes
     assert isinstance(config, MultitaskConfig | FinetuneConfig)
     batches = config.length.epochs * sampler.epoch_windows / config.optimiser.batch_size
-    return config.length.steps or math.ceil(batches)
+    return config.length.steps or max(math.ceil(batches), config.length.min_steps)
 
 
 def windows_a_step(config: Config) -> int:
@@ -98,6 +105,11 @@ def build_algorithm(
     config: Config, model: SpanModel, sampler: Sampler, hardware: Hardware, world: World
 ) -> Algorithm:
     settings = config.optimiser
+    if settings.top_layers:
+        if config.run.compile or settings.freeze_encoder:
+            other = option("compile" if config.run.compile else "freeze_encoder")
+            raise UserError(f"pass {option('top_layers')} or {other}, not both")
+        model._train_top(settings.top_layers)
     if settings.freeze_encoder:
         model.freeze_encoder()
     if config.run.compile:

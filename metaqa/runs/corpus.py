@@ -3,13 +3,14 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from metaqa.data.cache import fingerprint
-from metaqa.data.layout import SAMPLE, SPLITS, find_split
+from metaqa.data.layout import _DOMAIN_SPLITS, SAMPLE, SPLITS, find_split
 from metaqa.data.loading import load
 from metaqa.data.splits import draw_shots, passage_key, split_by_passage
+from metaqa.data.targets import _Target
 from metaqa.errors import UserError, option
 from metaqa.examples import Example
 from metaqa.settings.commands import Config, FinetuneConfig, MetaConfig, MultitaskConfig
@@ -26,6 +27,7 @@ class TrainingSet:
     examples: list[Example]
     in_domain: bool
     share: float | None = None  # of all draws, for replay
+    _targets: Sequence[_Target | None] = field(default=(), repr=False)  # a teacher's, by example
 
     @property
     def name(self) -> str:
@@ -43,12 +45,14 @@ class Corpus:
     support: list[Example] = field(default_factory=list)  # what validation adapts on
     built_in_sample: bool = False
     _given: Mapping[str, list[Example]] = field(default_factory=dict, repr=False)
+    _unlabelled: list[Example] = field(default_factory=list, repr=False)  # for a teacher
 
     def hashes(self) -> dict[str, str]:
         parts: dict[str, list[Example]] = {}
         for training in self.training:  # two files may have one name
             parts.setdefault(f"{training.split}/{training.name}", []).extend(training.examples)
-        for split, examples in (self.scored | {"support": self.support}).items():
+        others = {"support": self.support, "unlabelled": self._unlabelled}
+        for split, examples in (self.scored | others).items():
             parts |= {f"{split}/{name}": group for name, group in by_domain(examples).items()}
         return {name: fingerprint(examples) for name, examples in parts.items()}
 
@@ -76,6 +80,8 @@ def read_corpus(config: Config, given: Mapping[str, list[Example]] | None = None
         _add_targets(corpus, config)
     elif isinstance(config, MetaConfig | MultitaskConfig):
         _add_splits(corpus, config)
+    if config.teaching.unlabelled:
+        _add_unlabelled(corpus, config, config.teaching.unlabelled)
     if shots := config.scoring.adapt_shots:
         if corpus.val is None:
             raise UserError(
@@ -130,17 +136,23 @@ def _add_splits(corpus: Corpus, config: MetaConfig | MultitaskConfig) -> None:
 
 def _add_targets(corpus: Corpus, config: FinetuneConfig) -> None:
     target, seed = config.target, config.run.seed
-    train = _read(corpus, config, target.train, learns=True)
+    labelled = bool(target.train) and target.shots != 0
+    if not labelled and (target.folds or not config.teaching.unlabelled):
+        cure = "" if target.folds else f", or {option('teacher')} and {option('unlabelled')}"
+        raise UserError(f"there are no labelled questions; pass some as {option('train')}{cure}")
+    if target.holdout and not target.train:
+        raise UserError(f"{option('holdout')} needs labelled questions; pass {option('train')}")
+    train = _read(corpus, config, target.train, learns=True) if target.train else []
     val = _read(corpus, config, target.val, learns=True) if target.val else []
     if target.domains:
-        if unknown := sorted(set(target.domains) - set(names := by_domain(train))):
+        if train and (unknown := sorted(set(target.domains) - set(names := by_domain(train)))):
             raise UserError(f"{option('domains', unknown)}: {target.train} has {', '.join(names)}")
         train, val = ([e for e in part if e.domain in target.domains] for part in (train, val))
     if target.holdout:
         train, val = split_by_passage(train, target.holdout, seed)
     if target.shots:
         train = draw_shots([e for e in train if e.trainable], target.shots, seed)
-    corpus.training = _training_sets("train", train, in_domain=False)
+    corpus.training = _training_sets("train", train, in_domain=False) if labelled else []
     if target.replay:
         sets = _training_sets("replay", _read(corpus, config, target.replay, learns=True), True)
         total = sum(len(s.examples) for s in sets)
@@ -155,7 +167,31 @@ def _add_targets(corpus: Corpus, config: FinetuneConfig) -> None:
     corpus.compared = list(corpus.scored)
 
 
-def _read(corpus: Corpus, config: Config, name: str, learns: bool) -> list[Example]:
+def _add_unlabelled(corpus: Corpus, config: Config, name: str) -> None:
+    """Questions that are neither trained on with their labels nor on a scored passage."""
+    examples = _read(corpus, config, name, learns=True, labelled=False)
+    if domains := flatten(config).get("domains"):
+        examples = [example for example in examples if example.domain in domains]
+    known = {(e.context, e.question) for part in corpus.training for e in part.examples}
+    scored = {passage_key(e.context) for part in corpus.scored.values() for e in part}
+    new = [example for example in examples if (example.context, example.question) not in known]
+    kept = [example for example in new if passage_key(example.context) not in scored]
+    if len(kept) < len(examples):
+        log.warning(
+            "%s: of %d questions for the teacher, %d have labels already and %d are on scored "
+            "passages; those are left out.",
+            *(name, len(examples), len(examples) - len(new), len(new) - len(kept)),
+        )
+    if most := config.teaching.unlabelled_questions:
+        kept = draw_shots(kept, most, config.run.seed)
+    if not kept and all(part.share for part in corpus.training):
+        raise UserError(f"{name}: no question is left to learn from; pass other questions")
+    corpus._unlabelled = [replace(e, answers=(), other_answers=(), labelled=False) for e in kept]
+
+
+def _read(
+    corpus: Corpus, config: Config, name: str, learns: bool, labelled: bool = True
+) -> list[Example]:
     """`learns`: the run will train or select on these questions."""
     most = config.questions.max_questions
     if name in corpus._given:
@@ -163,10 +199,12 @@ def _read(corpus: Corpus, config: Config, name: str, learns: bool) -> list[Examp
     if name[:1] + name[-1:] == "<>":
         raise UserError(f"this run's {name[1:-1]} data came from Python; pass it again from there")
     path = find_split(name, config.run.data)
-    if learns and "oodomain_test" in path.resolve().parts[-2:]:
+    if name in _DOMAIN_SPLITS and not path.exists():
+        raise UserError(f"{path}: no such folder; run `metaqa data download --only domains`")
+    if learns and {"oodomain_test", "domains_test"} & set(path.resolve().parts[-2:]):
         raise UserError(f"{name}: the test split is for final scores; train and select on others")
     corpus.built_in_sample |= path.resolve().is_relative_to(SAMPLE.resolve())
-    examples = load(path, config.read)
+    examples = load(path, config.read, labelled=labelled)
     return at_most(examples, most) if most else examples
 
 
@@ -189,6 +227,8 @@ def _label(name: str) -> str:
 
 def _is_in_domain(name: str) -> bool:
     """By the split's own name, or that of the split which the file is in."""
+    if {"domains_train", "domains_val"} & set(Path(name).parts[-2:]):
+        return False
     return "oodomain" not in Path(name).name and not (
         Path(name).parent.name in SPLITS and Path(name).parent.name.startswith("oodomain")
     )
@@ -198,6 +238,6 @@ def _input_paths(config: Config) -> list[Path]:
     """The files and folders of questions that a run may read."""
     flat = flatten(config)
     names = [*flat.get("train_splits", ()), *flat.get("report_splits", ())]
-    names += [flat.get(key) for key in ("train", "val", "source", "replay")]
+    names += [flat.get(key) for key in ("train", "val", "source", "replay", "unlabelled")]
     names += [flat["adapt_on"]] * bool(flat["adapt_shots"])
     return [find_split(name, config.run.data) for name in names if name and name != "auto"]

@@ -39,6 +39,9 @@ def _facts(
             )
         ],
     }
+    if config.teaching.teacher:
+        facts["teacher"] = config.teaching.teacher
+        facts["model_labelled_questions"] = len(corpus._unlabelled)
     if isinstance(algorithm, Reptile):
         facts["cloner"] = cloner()
     if config.augmentation.augment in ("synonym", "eda"):

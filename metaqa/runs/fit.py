@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,16 +20,24 @@ from metaqa.files import _refuse_inputs_as_outputs, write_json
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.memory import out_of_memory_names
-from metaqa.modeling.pretrained import Pretrained, load_settings, load_tokenizer, locate
+from metaqa.modeling.pretrained import (
+    Pretrained,
+    _model_version,
+    load_settings,
+    load_tokenizer,
+    locate,
+)
 from metaqa.runs import assembly
 from metaqa.runs.contents import FORMAT_VERSION, RESULTS
-from metaqa.runs.corpus import Corpus, _input_paths, read_corpus
+from metaqa.runs.corpus import Corpus, TrainingSet, _input_paths, by_domain, read_corpus
 from metaqa.runs.facts import _facts, _plan
 from metaqa.runs.folder import RunFolder
+from metaqa.runs.folds import _cross_validate
 from metaqa.runs.inheriting import _carried, _inherited
 from metaqa.runs.plots import plot_run
+from metaqa.runs.teaching import _taught
 from metaqa.runs.validation import Answerer, Validator, _scores
-from metaqa.settings.commands import Config
+from metaqa.settings.commands import Config, FinetuneConfig
 from metaqa.settings.layers import _saved_config
 from metaqa.training.callbacks import Callback
 from metaqa.training.distributed import World, joined
@@ -57,7 +66,10 @@ def planned_windows(config: Config) -> tuple[int, int]:
     """The windows that a run will train on, and about how many tokens they hold."""
     tokenizer = load_tokenizer(locate(config.run.model)).backend_tokenizer
     windower = Windower(tokenizer, config.windows)
-    sampler = assembly.build_sampler(config, read_corpus(config), windower)
+    corpus = read_corpus(config)
+    for group in by_domain(corpus._unlabelled).values():  # as if the teacher gave no answers
+        corpus.training.append(TrainingSet("", [replace(e, labelled=True) for e in group], False))
+    sampler = assembly.build_sampler(config, corpus, windower)
     windows = assembly.count_steps(config, sampler) * assembly.windows_a_step(config)
     lengths = [task.windows.rows["length"].mean() for task in sampler.tasks]
     return windows, round(windows * sampler.probabilities @ lengths)
@@ -76,6 +88,8 @@ def _fit(config: Config, given: _Given) -> tuple[dict[str, Any], Reader | None]:
                 folder.path = world.gather(folder.path)[0]
             corpus = read_corpus(config, given.data)
             hashes = corpus.hashes()
+            if teacher := config.teaching.teacher:
+                hashes["teacher"] = _model_version(teacher)
             results = world.gather(folder.finished(hashes) if folder else None)[0]
             reader = None
             if not results:
@@ -95,7 +109,8 @@ def _checked(config: _C, start: Pretrained | None = None) -> _C:
         return config  # checked when it began; if it has finished, its start may be gone
     source = None if start else locate(config.run.model)
     if config.run.out:
-        _refuse_inputs_as_outputs([out], [source, *_input_paths(config)])
+        teacher = config.teaching.teacher and locate(config.teaching.teacher)
+        _refuse_inputs_as_outputs([out], [source, teacher, *_input_paths(config)])
     if not config.run.inherit:
         return config
     return _inherited(config, _carried(start.settings if start else load_settings(str(source))))
@@ -111,6 +126,9 @@ def _run(
     world: World,
 ) -> Reader:
     began = time.monotonic()
+    side_run, labels = partial(_side_run, hardware), corpus
+    if config.teaching.teacher:
+        corpus = _taught(config, corpus, hardware, side_run, cache=bool(folder))
     torch.manual_seed(config.run.seed)  # the same new head and discriminator on every rank
     start = _copy(given.start) if given.start else Pretrained.load(config.run.model, True)
     start.model.to(hardware.device)
@@ -120,7 +138,6 @@ def _run(
     passages = _passage_hashes(e for part in corpus.training for e in part.examples)
     member = replace(start, settings=settings, _trained_on=start._trained_on | passages)
     algorithm = assembly.build_algorithm(config, member.model, sampler, hardware, world)
-    torch.manual_seed(config.run.seed + (world.rank + 1) * 2**20)  # but dropout of its own
 
     scored = corpus.scored if world.is_first else {}
     answerers = {s: Answerer(e, member, config.scoring.decoder) for s, e in scored.items()}
@@ -141,7 +158,10 @@ def _run(
         if state is None:
             compared = {split: answerers[split] for split in corpus.compared}
             record["before"], _ = _scores(replace(start), compared, fit_on, exact)
+            if isinstance(config, FinetuneConfig) and config.target.folds:
+                record["cross_validation"] = _cross_validate(config, labels, start, exact, side_run)
         record = folder.begin(record, state) if folder else record
+    torch.manual_seed(config.run.seed + (world.rank + 1) * 2**20)  # each rank's own dropout
     if state:
         loop.load_state_dict(state)
         log.info("Resuming after step %d.", loop.step)
@@ -156,6 +176,7 @@ def _run(
     trained_on = loop.trained_on()
     world._copy_from_first(member.model.parameters())
     scores, predictions = _scores(member, answerers, fit_on if world.is_first else None, exact)
+    member.model._lower = None
     reader = Reader([member], exact, decoder=config.scoring.decoder)
     if folder and world.is_first:
         _save(folder.path, member, corpus, predictions)
@@ -173,6 +194,13 @@ def _run(
     if folder and world.is_first:
         write_json(folder.path / RESULTS, reader.results)  # last: it marks the run as finished
     return reader
+
+
+def _side_run(
+    hardware: Hardware, config: Config, corpus: Corpus, start: Pretrained | None
+) -> Reader:
+    """A run within a run, on this process alone: a fold's, or the teacher's."""
+    return _run(config, corpus, {}, _Given(start=start), None, hardware, World())
 
 
 def _copy(start: Pretrained) -> Pretrained:

@@ -9,11 +9,12 @@ from typing import Any
 from urllib.parse import quote
 
 from metaqa.errors import UserError, option
+from metaqa.runs.contents import _is_finished
 from metaqa.runs.corpus import by_domain, read_corpus
 from metaqa.runs.fit import _checked, train
 from metaqa.runs.folder import RunFolder
 from metaqa.settings.commands import FinetuneConfig
-from metaqa.settings.layers import _saved_config
+from metaqa.settings.layers import SAVED_CONFIG, _saved_config
 
 
 def _train_each_domain(config: FinetuneConfig) -> Iterator[tuple[dict[str, Any], str | None]]:
@@ -38,9 +39,28 @@ def _train_each_domain(config: FinetuneConfig) -> Iterator[tuple[dict[str, Any],
             )
 
 
+def _finished_runs(folder: Path) -> list[Path]:
+    """The run in this folder, or that of each of its domains; nothing unless all have finished."""
+    if _is_finished(folder):
+        return [folder]
+    runs = [path.parent for path in sorted(folder.glob(f"*/{SAVED_CONFIG}"))]
+    return runs if all(map(_is_finished, runs)) else []
+
+
+def _domain_folder(parent: Path, domain: str) -> Path:
+    return parent / quote(domain, safe=" ").replace(".", "%2E")
+
+
 def _one_for_each_domain(config: FinetuneConfig) -> list[FinetuneConfig]:
     corpus = read_corpus(config)
     names = [training.name for training in corpus.training if not training.in_domain]
+    unlabelled = by_domain(corpus._unlabelled)
+    if len(names) > 1 and (lone := set(unlabelled) - set(names)):
+        raise UserError(
+            f"{option('per_domain')}: {option('unlabelled')} has {', '.join(sorted(lone))}, which "
+            f"{option('train')} lacks; give each domain's files the same name in both"
+        )
+    names = names or list(unlabelled)
     if len(names) > 1 and (lone := set(by_domain(corpus.scored.get("val", []))) - set(names)):
         raise UserError(
             f"{option('per_domain')}: {option('val')} has {', '.join(sorted(lone))}, which "
@@ -48,9 +68,10 @@ def _one_for_each_domain(config: FinetuneConfig) -> list[FinetuneConfig]:
         )
     runs = []
     for name in names:
-        out = Path(str(config.run.out), quote(name, safe=" ").replace(".", "%2E"))
+        out = _domain_folder(Path(str(config.run.out)), name)
         resume = config.run.resume and _saved_config(out).is_file()
         run = replace(config.run, out=str(out), resume=resume)
-        target = replace(config.target, per_domain=False, domains=(name,) * (len(names) > 1))
+        only = (name,) if len(names) > 1 else config.target.domains
+        target = replace(config.target, per_domain=False, domains=only)
         runs.append(replace(config, run=run, target=target))
     return runs

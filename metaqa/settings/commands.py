@@ -85,13 +85,13 @@ class SplitSettings:
 class TargetSettings:
     """Your data: each a file, a folder of files, or the name of a split of --data."""
 
-    train: str = "oodomain_train"
-    """The labelled questions to adapt to."""
+    train: str | None = "oodomain_train"
+    """The labelled questions to adapt to. With --unlabelled, there are none unless you say."""
     val: str | None = None
     """Questions to score before and after, and to select weights on."""
     holdout: Part | None = None
     """In place of --val, set this share of the training passages aside."""
-    shots: Size | None = None
+    shots: Count | None = None
     """Train on this many questions of each domain, drawn by the seed."""
     domains: tuple[str, ...] = ()
     """Use only these domains of --train and --val."""
@@ -103,10 +103,34 @@ class TargetSettings:
     """Training questions of the source domains, mixed into every batch."""
     replay_share: Part = 0.25
     """The share of windows that come from --replay."""
+    folds: Count = 0
+    """Also cross-validate in this many folds, to tell the gain without setting questions aside."""
 
     def __post_init__(self) -> None:
+        if self.folds == 1:
+            raise ValueError(f"{option('folds', 1)}: pass 2 or more")
         if self.val and self.holdout:
             raise ValueError(f"pass {option('val')} or {option('holdout')}, not both")
+
+
+@dataclass(frozen=True, config=STRICT)
+class TeacherSettings:
+    """Learning from a larger reader."""
+
+    teacher: str | None = None
+    """The reader to learn from: a hub name, a model folder or a run folder."""
+    unlabelled: str | None = None
+    """Questions for it to answer; any answers are hidden. None: the training questions."""
+    unlabelled_questions: Size | None = None
+    """Use this many of them from each domain, drawn by the seed."""
+    adapt_teacher: bool = True
+    """First tune the teacher on the out-of-domain labels, as finetune would."""
+    teacher_temperature: Rate = 1.0
+    """Over 1 spreads the teacher's probabilities; under 1 favours its best span."""
+
+    def __post_init__(self) -> None:
+        if self.unlabelled and not self.teacher:
+            raise ValueError(f"{option('unlabelled')} needs a {option('teacher')} to answer them")
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -117,6 +141,8 @@ class LengthSettings:
     """Passes over the training windows."""
     steps: Size | None = None
     """A number of batches, in place of --epochs."""
+    min_steps: Count = 0
+    """Take at least this many batches, however few --epochs gives."""
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -161,6 +187,7 @@ class Config:
     optimiser: OptimiserSettings
     loop: LoopSettings
     scoring: ScoringSettings
+    teaching: TeacherSettings = field(default=TeacherSettings(), kw_only=True)
 
 
 @dataclass(frozen=True, config=STRICT)

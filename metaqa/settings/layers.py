@@ -40,6 +40,8 @@ def resolve(
             chosen.pop("steps", None)  # or an earlier `steps` would silence it
         chosen |= layer
     _check_keys(chosen, command, "settings")
+    if command == "finetune" and chosen.get("unlabelled") not in (None, _NONE):
+        chosen.setdefault("train", None)
     defaults = _read(_DEFAULTS)
     flat = defaults[command] | defaults.get(str(chosen.get("algorithm")), {}) | chosen
     flat.setdefault("inherit", [key for key in _INHERITED if key not in chosen])

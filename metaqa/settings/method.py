@@ -69,6 +69,8 @@ class ObjectiveSettings:
     loss_settings: _OwnSettings = field(default_factory=dict, hash=False)
     """Their keyword arguments, as in: --loss-settings temperature 2. entropy.temperature reaches
     that one loss alone."""
+    every_occurrence: bool = False
+    """Count the answer's text as right wherever the passage has it, not only where it is marked."""
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -115,6 +117,8 @@ class OptimiserSettings:
     """Share of the run over which the learning rate rises from 0."""
     freeze_encoder: bool = False
     """Train the span head alone."""
+    top_layers: Size | None = None
+    """Train the head and this many top layers, on cached outputs of the rest. None: everything."""
 
 
 @dataclass(frozen=True, config=STRICT)

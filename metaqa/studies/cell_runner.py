@@ -13,14 +13,16 @@ from metaqa.examples import Example
 from metaqa.modeling.hardware import Hardware
 from metaqa.runs.contents import RESULTS, _is_finished, _read
 from metaqa.runs.fit import train
+from metaqa.runs.per_domain import _finished_runs, _train_each_domain
 from metaqa.runs.plots import read_log
+from metaqa.settings.commands import FinetuneConfig
 from metaqa.settings.layers import SAVED_CONFIG
 from metaqa.studies import records
 from metaqa.studies.cells import Cell, start_name
 from metaqa.studies.inputs import digest, model_hash, portable, slug, split_hashes, split_name
 from metaqa.studies.paths import StudyPaths
 from metaqa.studies.records import Questions, Result, Trained
-from metaqa.studies.scoring import Scorer
+from metaqa.studies.scoring import Scorer, _DomainScorer
 from metaqa.studies.stages import Stage
 
 log = logging.getLogger(__name__)
@@ -43,13 +45,18 @@ class CellRunner:
         result = result or self._trained(cell)
         runs = [stage.run for stage in result.stages.values()]
         folder = self.paths.work / (runs[-1] if runs else start_name(cell.model))
-        if runs and not _is_finished(folder):
+        if runs and not _finished_runs(folder):
             raise UserError(
                 f"its model is not in {self.paths.work}. Pass the --work folder that it was "
                 "trained in, or --redo to train it again and replace its scores"
             )
         *earlier, model = [cell.model, *(str(self.paths.work / run) for run in runs)]
-        scorer = Scorer(model, cell.score.overrides, hardware, earlier[-1] if earlier else None)
+        start = earlier[-1] if earlier else None
+        scorer: Scorer | _DomainScorer
+        if runs and not _is_finished(folder):
+            scorer = _DomainScorer(folder, cell.score.overrides, hardware, start)
+        else:
+            scorer = Scorer(model, cell.score.overrides, hardware, start)
         blend = "" if cell.score.blend in (None, 1) else f"-blend{cell.score.blend}"
         for split, (name, saved, examples) in questions.items():
             logits = folder / "logits" / f"{name}-{hardware.precision}{blend}.npy"
@@ -85,20 +92,28 @@ class CellRunner:
         if stage.run in self._failed:
             raise UserError(f"it needs {folder}, which failed for an earlier cell")
         with self.paths.lock(stage.run):
-            if not _is_finished(folder):
+            if not _finished_runs(folder):
                 self._failed.add(stage.run)
                 config = stage.placed(model, folder, self.device)
                 resume = (folder / SAVED_CONFIG).is_file()
-                train(replace(config, run=replace(config.run, resume=resume)))
+                config = replace(config, run=replace(config.run, resume=resume))
+                if isinstance(config, FinetuneConfig) and config.target.per_domain:
+                    list(_train_each_domain(config))
+                else:
+                    train(config)
                 self._failed.remove(stage.run)
-        results = _read(folder / RESULTS)
+        runs = _finished_runs(folder)
+        results = [_read(run / RESULTS) for run in runs]
         return Trained(
             run=stage.run,
             settings=stage.settings,
             data=stage.data,
-            log=thinned(read_log(folder)),
-            **{key: results[key] for key in ("device", "precision", "seconds")},
-            **results["trained_on"],
+            log=thinned(read_log(folder)) if runs == [folder] else [],
+            seconds=round(sum(result["seconds"] for result in results), 1),
+            device=results[0]["device"],
+            precision=results[0]["precision"],
+            windows=sum(result["trained_on"]["windows"] for result in results),
+            tokens=sum(result["trained_on"]["tokens"] for result in results),
         )
 
     def _questions(self, split: str) -> tuple[str, Questions, list[Example]]:

@@ -144,7 +144,7 @@ def _cell(
     score.splits = list(dict.fromkeys([*score.splits, *more_splits]))
     if len(set(map(split_name, score.splits))) < len(score.splits):
         raise UserError(f"two of {', '.join(score.splits)} have the same name; rename one")
-    if "adapt" in tables and tables["adapt"].get("shots") == 0:
+    if tables.get("adapt", {}).get("shots") == 0 and "unlabelled" not in tables["adapt"]:
         del tables["adapt"]
 
     stages, starts_from, carried = {}, start_name(model), _saved_settings(model)
@@ -157,6 +157,8 @@ def _cell(
             except UserError as error:
                 raise UserError(f"{name}: {error}") from error
             starts_from, carried = stages[name].run, flatten(stages[name].config)
+    if any(stage.settings.get("per_domain") for stage in list(stages.values())[:-1]):
+        raise UserError("per_domain gives several models, so only the last stage may set it")
     return Cell(f"{slug(row.label)}-seed{seed}", row, seed, model, stages, score, study.precision)
 
 

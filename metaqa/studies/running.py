@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from metaqa.errors import DivergedError, StoppedError, UserError, some
-from metaqa.runs.contents import _is_finished
+from metaqa.runs.per_domain import _finished_runs
 from metaqa.studies.cell_runner import CellRunner
 from metaqa.studies.cells import Cell
 from metaqa.studies.paths import StudyPaths
@@ -49,5 +49,5 @@ def _usable_result(cell: Cell, paths: StudyPaths, redo: bool) -> Result | None:
         log.warning("%s has changed (%s): replacing it.", cell.name, some(changes))
         return None
     runs = [stage.run for stage in result.stages.values()]
-    lost = runs and not _is_finished(paths.work / runs[-1])
+    lost = runs and not _finished_runs(paths.work / runs[-1])
     return None if redo and lost and cell.unscored(result) else result

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
@@ -19,6 +19,8 @@ from metaqa.inference.backends import _TorchBackend
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.pretrained import Pretrained
+from metaqa.runs.corpus import by_domain
+from metaqa.runs.per_domain import _domain_folder
 from metaqa.settings import Decoder, LoopSettings
 from metaqa.studies.records import Answers, Scored
 from metaqa.training.selection import Selector
@@ -71,6 +73,40 @@ class Scorer:
         with atomic(path) as staged:
             np.save(staged, np.concatenate(logits, axis=1))
         return logits
+
+
+@dataclass(frozen=True)
+class _DomainScorer:
+    """As `Scorer`, for a model a domain: each answers its own domain's questions."""
+
+    folder: Path
+    overrides: dict[str, Any]
+    hardware: Hardware
+    start: str | None
+
+    def score(
+        self, examples: list[Example], questions: str, data: dict[str, str], saved_logits: Path
+    ) -> Scored:
+        parts = {}
+        for domain, group in by_domain(examples).items():
+            if not (run := _domain_folder(self.folder, domain)).is_dir():
+                raise UserError(f"no model was tuned for {domain}; score only the tuned domains")
+            scorer = Scorer(str(run), self.overrides, self.hardware, self.start)
+            parts[domain] = scorer.score(group, questions, data, run / "logits" / saved_logits.name)
+
+        def in_order(decoder: str, field: str) -> list[Any]:
+            values = {d: iter(getattr(part.decoders[decoder], field)) for d, part in parts.items()}
+            return [next(values[example.domain]) for example in examples]
+
+        whole = {
+            "seconds": round(sum(part.seconds for part in parts.values()), 1),
+            "overlap": sum(part.overlap for part in parts.values()),
+            "decoders": {
+                decoder: Answers(**{key: in_order(decoder, key) for key in Answers.model_fields})
+                for decoder in get_args(Decoder)
+            },
+        }
+        return parts[examples[0].domain].model_copy(update=whole)
 
 
 def _answers(examples: list[Example], predictions: list[Prediction]) -> Answers:

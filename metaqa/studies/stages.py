@@ -10,7 +10,7 @@ from metaqa.runs.inheriting import _inherited
 from metaqa.settings.commands import CONFIGS, Config
 from metaqa.settings.layers import flatten, resolve
 from metaqa.studies.design import Settings
-from metaqa.studies.inputs import digest, portable, split_hashes
+from metaqa.studies.inputs import digest, model_hash, portable, split_hashes
 from metaqa.studies.records import Trained
 
 _SET_BY_THE_STUDY = {
@@ -21,7 +21,6 @@ _SET_BY_THE_STUDY = {
     "out": "pass --work",
     "resume": "a study always resumes",
     "overwrite": "pass --redo",
-    "per_domain": "give each domain an arm, with `domains`",
 }
 _NO_EFFECT_ON_WEIGHTS = {"log_every", "checkpoint_every", "micro_batch_size"}
 _NO_EFFECT_ON_WEIGHTS |= {"keep_checkpoint", "trust_code", "inherit"}
@@ -71,6 +70,8 @@ class Stage:
         if carried:
             config = _inherited(config, carried)
         settings, data = _settings(config), split_hashes(_splits_read(config), run["data"])
+        if config.teaching.teacher and (teacher := model_hash(config.teaching.teacher)):
+            data["teacher"] = teacher
         return cls(f"{command}-{digest(starts_from, settings, data)}", config, settings, data)
 
     def placed(self, model: str, out: Path, device: str) -> Config:
@@ -116,4 +117,4 @@ def _splits_read(config: Config) -> list[str]:
         )
     support = flat["adapt_on"] if flat["adapt_shots"] else None
     named = [*flat.get("train_splits", ()), flat.get("train"), flat.get("replay"), support, val]
-    return [split for split in named if split]
+    return [split for split in (*named, flat["unlabelled"]) if split]

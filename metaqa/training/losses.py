@@ -6,11 +6,30 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from metaqa.modeling.batching import _Spans
+
 
 def span_loss(start_logits: Tensor, end_logits: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
     """The mean of the start and end cross-entropies."""
     start_loss = F.cross_entropy(start_logits, starts, reduction="none")
     return (start_loss + F.cross_entropy(end_logits, ends, reduction="none")) / 2
+
+
+def _several_spans_loss(start_logits: Tensor, end_logits: Tensor, spans: _Spans) -> Tensor:
+    """`span_loss` for several spans k, where p(k) = p_start · p_end. Both forms are halved.
+
+    Where any one span is right: -log Σ p(k). From a teacher's probabilities q: -Σ q(k) log(p(k)
+    / Z). Z sums p over the passage's spans and "no answer", since those are all that q covers.
+    """
+    starts, ends = start_logits.log_softmax(-1), end_logits.log_softmax(-1)
+    each = starts.gather(1, spans.starts) + ends.gather(1, spans.ends)
+    any_one = each.masked_fill(spans.weights == 0, -1e9).logsumexp(-1)
+    positions = torch.arange(starts.shape[1], device=starts.device)
+    inside = (positions >= spans.passage[:, :1]) & (positions < spans.passage[:, 1:])
+    total = ((starts.exp() * inside).cumsum(-1) * ends.exp() * inside).sum(-1)
+    total = total + (starts[:, 0] + ends[:, 0]).exp()
+    taught = (spans.weights * each).sum(-1) - total.clamp(min=1e-12).log()
+    return -torch.where(spans.taught, taught, any_one) / 2
 
 
 def length_penalty(start_logits: Tensor, end_logits: Tensor, thresholds: Tensor) -> Tensor:

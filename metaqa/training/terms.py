@@ -70,6 +70,8 @@ def _users_loss(
 
 
 def _span_loss(batch: Batch, output: Output) -> Tensor:
+    if batch._spans:
+        return losses._several_spans_loss(output.start_logits, output.end_logits, batch._spans)
     return losses.span_loss(output.start_logits, output.end_logits, batch.starts, batch.ends)
 
 

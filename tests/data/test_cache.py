@@ -46,7 +46,7 @@ def test_a_damaged_cache_is_rebuilt(cached, tmp_path, caplog, damage):
     file.write_bytes({"empty": b"", "cut": whole[:-99], "flipped": flipped}[damage])
     for _ in range(2):
         np.testing.assert_equal(cached(), wanted)
-    assert caplog.messages == [f"{file}: is damaged, so the windows are cut again"]
+    assert caplog.messages == [f"{file}: is damaged, so it is made again"]
 
 
 def test_a_cache_that_cannot_be_written_stops_nothing(cached, tmp_path, caplog):

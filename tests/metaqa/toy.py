@@ -111,6 +111,8 @@ def algorithm(
         SpanModel(tiny.qa_model(kind, dropout)).to(hardware.device).train(),
         sampler(kind=kind),
     )
+    if steps.top_layers:
+        model._train_top(steps.top_layers)
     if steps.freeze_encoder:
         model.freeze_encoder()
     adversary = None

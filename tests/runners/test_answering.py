@@ -8,6 +8,7 @@ import pytest
 from metaqa.data.layout import SAMPLE
 from metaqa.data.loading import load
 from metaqa.data.writing import write_rows
+from tests import tiny
 
 GOLD = SAMPLE / "oodomain_val"
 
@@ -69,3 +70,12 @@ def test_the_robustqa_reference_scores_as_under_the_official_scorer(metaqa, real
     assert [whole["all"][key] for key in ("em", "f1")] == pytest.approx(
         [34.5550, 49.8812], abs=5e-5
     )
+
+
+def test_against_takes_a_model_as_it_does_its_predictions(metaqa, tiny_model):
+    other = tiny.save_model(Path("other"), seed=1)
+    metaqa("predict", "--model", other, "--input", GOLD, "--out", "other.json")
+    compare = ["evaluate", "--json", "--gold", GOLD, "--model", tiny_model, "--against"]
+    by_model, by_file = (json.loads(metaqa(*compare, x).out) for x in (other, "other.json"))
+    assert by_model == by_file
+    assert by_model["against"]["all"] != by_model["all"]

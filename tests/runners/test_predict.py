@@ -12,6 +12,7 @@ from metaqa.data.predictions import WRITERS
 from metaqa.data.resuming import _PartialAnswers
 from metaqa.examples import Prediction
 from metaqa.inference.reader import Reader
+from metaqa.modeling.pretrained import _model_version
 
 ROOT = Path(__file__).parents[2]
 COMMAND = ["predict", "--model", "model", "--input", "in.jsonl", "--out"]
@@ -31,7 +32,7 @@ def answer_all(examples, runners_up):
 reader = Fake(load=lambda *_, **__: Fake(answer_all=answer_all))
 sys.modules["metaqa.inference.reader"] = Fake(Reader=reader)
 sys.modules["metaqa.modeling.memory"] = Fake(out_of_memory_names=contextlib.nullcontext)
-predict._model_version = lambda name: predict._model_hash(predict.Path(name))
+sys.modules["metaqa.modeling.pretrained"] = Fake(_model_version=lambda _: os.environ["VERSION"])
 predict.main(sys.argv[2:])
 """
 
@@ -95,6 +96,7 @@ def test_a_stopped_command_goes_on_to_the_same_file(metaqa, reader, suffix):
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
 def test_a_killed_command_keeps_its_answers(metaqa, reader, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("VERSION", _model_version("model"))
     killed = subprocess.run([sys.executable, "-c", KILLED, *COMMAND, "a.json"], check=False)
     assert killed.returncode == -signal.SIGKILL
     metaqa(*COMMAND, "a.json")

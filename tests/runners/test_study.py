@@ -334,3 +334,22 @@ def test_the_report_counts_scored_questions_on_trained_passages(fresh, tiny_mode
     assert scored.overlap > len(scored.decoders["exact"].f1) / 2
     notes = read_results(fresh / "out").notes
     assert any(f"{scored.overlap} questions of oodomain_train" in note for note in notes)
+
+
+def test_a_model_for_each_domain_answers_its_own_questions(fresh, tiny_model, capsys):
+    arms = 'baseline = "start"\narms.start.adapt = false\narms.each = {}\nprecision = "fp32"\n'
+    arms += 'adapt = { preset = "smoke", lr = 0.01, blend = 1.0, per_domain = true }'
+    (fresh / "study.toml").write_text(f"model = {json.dumps(str(tiny_model))}\n{arms}")
+    assert run(fresh) == 0
+    cell, examples = result(fresh, "each"), load(SAMPLE / "oodomain_val")
+    folder = fresh / "work" / cell.stages["adapt"].run
+    readers = {e: Reader.load(folder / e, device="cpu") for e in {e.domain for e in examples}}
+    ends = [readers[e.domain].answer(e.question, e.context).end for e in examples]
+    assert cell.splits["oodomain_val"].decoders["exact"].end == ends
+    each = [reader.answer(examples[0].question, examples[0].context) for reader in readers.values()]
+    assert len({answer.confidence for answer in each}) == len(readers) > 1
+    counts = [json.loads(p.read_text())["trained_on"] for p in folder.glob("*/results.json")]
+    assert cell.windows == sum(count["windows"] for count in counts)
+    assert run(fresh, "--splits", "oodomain_train") == 0  # from the kept models
+    assert guarded(study.main, ["report", str(fresh / "out")]) == 0
+    assert "| macro F1 | worst domain |\n" in capsys.readouterr().out

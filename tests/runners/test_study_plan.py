@@ -14,6 +14,7 @@ from metaqa.studies.cells import plan
 from metaqa.studies.design import read_study
 from metaqa.studies.records import Result
 from metaqa.studies.stages import Stage
+from tests import tiny
 
 ROOT = Path(__file__).parents[2]
 HEAD = 'model = "hub/name"\nbaseline = "a"\n'
@@ -189,3 +190,13 @@ def test_a_stage_takes_the_windows_of_the_stage_before_unless_it_sets_its_own(pl
     stages = [cell.stages["adapt"] for cell in cells.values()]
     assert [stage.config.windows.window_tokens for stage in stages] == [512, 384]
     assert stages[0].run != stages[1].run
+
+
+def test_a_teacher_keeps_the_stage_at_no_shots_and_names_it_by_its_weights(planned, tmp_path):
+    text = 'baseline = "a"\nadapt = { shots = 0, unlabelled = "oodomain_train" }\n'
+    for seed, arm in enumerate("ab"):
+        teacher = tiny.save_model(tmp_path / arm / "model", seed=seed)
+        text += f"arms.{arm}.adapt.teacher = '{teacher}'\n"
+    (path := tmp_path / "teachers.toml").write_text(f'model = "m"\n{text}')
+    first, second = plan(read_study(path), path, None)[1]
+    assert runs(first) != runs(second)

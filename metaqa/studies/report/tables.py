@@ -50,7 +50,7 @@ def scores_table(split: SplitScores) -> Table:
 
 
 def differences_table(split: SplitScores) -> Table:
-    several_domains = len(set(split.questions.domains)) > 1
+    domains = np.array(split.questions.domains)
     rows = [
         {
             "arm": found.arm.row.label,
@@ -59,7 +59,7 @@ def differences_table(split: SplitScores) -> Table:
             "F1": _interval(found, found.f1),
             "verdict on F1": _verdict(found),
             "EM": _interval(found, found.em),
-            **({"macro F1": _interval(found, found.macro_f1)} if several_domains else {}),
+            **(_over_domains(found, domains) if len(set(domains)) > 1 else {}),
         }
         for found in split.comparisons
     ]
@@ -107,6 +107,15 @@ def _conditions(split: SplitScores) -> str:
         f"{len(set(questions.passages)):,} passages. "
         f"Seeds: {_listed(sorted(r.seed for r in results))}."
     )
+
+
+def _over_domains(found: Comparison, domains: np.ndarray) -> dict[str, str]:
+    gains = found.arm.percent("f1").mean(0) - found.baseline.percent("f1").mean(0)
+    gain, worst = min((gains[domains == name].mean(), name) for name in np.unique(domains))
+    return {
+        "macro F1": _interval(found, found.macro_f1),
+        "worst domain": f"{gain:+.2f} ({worst})" if found._applies else "",
+    }
 
 
 def _verdict(found: Comparison) -> str:
