@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from metaqa import _compat
 from metaqa.errors import UserError
-from metaqa.examples import Answer, Example, Prediction
+from metaqa.examples import Answer, DocumentAnswer, Example, Prediction
 
 if TYPE_CHECKING:
     from metaqa.api import finetune, meta_train, multitask
     from metaqa.data.frames import load_examples
     from metaqa.inference.reader import Reader
+    from metaqa.inference.retrieval import Documents
     from metaqa.training.algorithms import Algorithm, MetaAlgorithm
     from metaqa.training.callbacks import Callback
 
@@ -18,6 +19,8 @@ __all__ = [
     "Algorithm",
     "Answer",
     "Callback",
+    "DocumentAnswer",
+    "Documents",
     "Example",
     "MetaAlgorithm",
     "Prediction",
@@ -34,6 +37,7 @@ __version__ = "0.1.0"
 _LAZY = {
     "Algorithm": "training.algorithms",
     "Callback": "training.callbacks",
+    "Documents": "inference.retrieval",
     "MetaAlgorithm": "training.algorithms",
     "Reader": "inference.reader",
     "finetune": "api",

@@ -1,6 +1,7 @@
 """Questions, gold answers and predictions. Offsets count code points; ends are exclusive."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from metaqa.errors import UserError
 
@@ -35,6 +36,8 @@ class Example:
     other_answers: tuple[str, ...] = ()
     domain: str = ""
     labelled: bool = True
+    # The row's other columns, as names and values, where a command passes them on.
+    _columns: tuple[tuple[str, Any], ...] = field(default=(), repr=False, compare=False)
 
     def __post_init__(self) -> None:
         for name, text, limit in (
@@ -63,8 +66,9 @@ class Example:
 class Prediction:
     """A span of the passage, or no answer: empty text with both offsets 0.
 
-    `confidence` is the span's share of one softmax over all spans of all the passage's
-    windows and "no answer". `no_answer_margin` is the no-answer score less the best span's.
+    From a calibrated reader, `confidence` is the chance that the answer is right. From any other,
+    it is the span's share of one softmax over all spans of all the passage's windows and
+    "no answer". `no_answer_margin` is the no-answer score less the best span's.
     """
 
     text: str = ""
@@ -73,3 +77,27 @@ class Prediction:
     confidence: float = 0.0
     no_answer_margin: float = 0.0
     runners_up: tuple["Prediction", ...] = ()
+    # The best span's expected F1, were the truth drawn from the likeliest spans.
+    _expected_f1: float = field(default=0.0, repr=False, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class DocumentAnswer:
+    """An answer found in a document, or no answer: empty text with both offsets 0.
+
+    `start` and `end` count code points of the document's text. `context` is the stretch of it that
+    was read, which begins at `context_start`. `score` ranks one question's answers across
+    documents. `confidence` is as in a `Prediction`, and takes that stretch to be the right one.
+    """
+
+    question: str
+    text: str
+    document: str
+    start: int
+    end: int
+    confidence: float
+    score: float
+    page: int | None
+    sentence: str
+    context: str = field(repr=False)
+    context_start: int = field(repr=False)

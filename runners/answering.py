@@ -1,20 +1,25 @@
-"""What `predict` and `evaluate` share: the reader's flags, and answering a file's questions."""
+"""What the commands that answer share: the reader's flags, and answering a file's questions."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import tyro
 from pydantic.dataclasses import dataclass
 
+from metaqa.errors import UserError
 from metaqa.examples import Example, Prediction
+from metaqa.modeling.memory import out_of_memory_names
 from metaqa.progress import _tracked
-from metaqa.settings import STRICT, Decoder, Precision, Size, Weight
+from metaqa.settings import STRICT, Decoder, Precision, Share, Size, Weight
 from runners.flags import plain_errors
 from runners.help import _after_help
+from runners.tables import _HOW_TO_CALIBRATE
 
 if TYPE_CHECKING:
     from metaqa.inference.reader import Reader
 
+_log = logging.getLogger("runners.answering")
 T = TypeVar("T")
 Models = tyro.conf.UseAppendAction[list[str]]
 
@@ -39,6 +44,8 @@ class ReaderFlags:
     """Weight of the answer length prior that was saved with the model."""
     abstain_above: float | None = None
     """Give no answer when its score beats the best span's by more than this."""
+    min_confidence: Share | None = None
+    """Leave blank the answers with less confidence. `evaluate` tells which value to pass."""
 
 
 def parse(flags: type[T], command: str, argv: Sequence[str]) -> T:
@@ -56,7 +63,9 @@ def answer(
 
 
 def _reader(models: Sequence[str], flags: ReaderFlags) -> "Reader":
-    from metaqa.inference.reader import Reader  # only now, so that --help does not wait for torch
+    if not models:
+        raise UserError("pass --model: a hub name, a model folder or a run folder")
+    from metaqa.inference.reader import Reader  # only now, so that --help is quick
 
     given: dict[str, Any] = {k: v for k, v in vars(flags).items() if v is not None}
     return Reader.load(models, **given)
@@ -65,7 +74,29 @@ def _reader(models: Sequence[str], flags: ReaderFlags) -> "Reader":
 def _answer_all(
     reader: "Reader", examples: Sequence[Example], runners_up: int = 0
 ) -> list[Prediction]:
-    from metaqa.modeling.memory import out_of_memory_names
-
     with out_of_memory_names("--batch-size"):
-        return list(_tracked(reader.answer_all(examples, runners_up), len(examples), "question"))
+        answers = _noting_doubts(reader.answer_all(examples, runners_up))
+        return list(_tracked(answers, len(examples), "question"))
+
+
+def _say_if_uncalibrated(reader: "Reader") -> None:
+    if not reader.calibrated:
+        _log.warning(
+            "This reader is not calibrated, so its confidence is not the chance of a right "
+            "answer; %s.",
+            _HOW_TO_CALIBRATE,
+        )
+
+
+def _noting_doubts(answers: Iterable[Prediction]) -> Iterator[Prediction]:
+    """The answers, and then a word on those that a SQuAD 2.0 model would rather not have given."""
+    doubted = 0
+    for answer in answers:
+        doubted += bool(answer.text) and answer.no_answer_margin > 0
+        yield answer
+    if doubted:
+        _log.info(
+            "%s",
+            f'The model rated "no answer" above {doubted:,} of its answers. If questions can be '
+            "unanswerable, --abstain-above 0 leaves those blank.",
+        )

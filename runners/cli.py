@@ -16,7 +16,10 @@ COMMANDS = {
     "multitask": "train the multi-task baseline",
     "finetune": "adapt a reader to a few labelled questions",
     "predict": "answer the questions in a file",
-    "evaluate": "score a model or a predictions file",
+    "ask": "answer questions from a folder of documents",
+    "suggest": "pick the questions to label next",
+    "evaluate": "score a model or a predictions file, and show its errors",
+    "export": "write an ONNX reader, which answers without torch",
     "data": "check, convert, split, augment or download data",
     "study": "run a grid of experiments, and report on it",
 }

@@ -6,19 +6,24 @@ import sys
 from collections.abc import Sequence
 from dataclasses import field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic.dataclasses import dataclass
 
 from metaqa.data.loading import load
-from metaqa.data.predictions import WRITERS, read_predictions
+from metaqa.data.predictions import WRITERS, _read_answers
+from metaqa.data.writing import check_target
 from metaqa.errors import UserError, some
 from metaqa.evaluation.metrics import score
-from metaqa.examples import Example
+from metaqa.examples import Example, Prediction
+from metaqa.files import _refuse_inputs_as_outputs
 from metaqa.settings import STRICT, ReadSettings
-from runners.answering import Models, ReaderFlags, _answer_all, _reader, parse
+from runners.answering import Models, ReaderFlags, _answer_all, _reader, _say_if_uncalibrated, parse
 from runners.cli import guarded
-from runners.tables import _with_interval, print_scores
+from runners.tables import _print_coverage, _with_interval, print_scores
+
+if TYPE_CHECKING:
+    from metaqa.inference.reader import Reader
 
 log = logging.getLogger("runners.evaluate")
 
@@ -32,66 +37,99 @@ class Flags:
     predictions: Path | None = None
     """A file that `predict` wrote, or one like it."""
     model: Models = field(default_factory=list)
-    """A hub name, a model folder or a run folder. Repeat the flag for an ensemble."""
+    """A hub name, a model folder, a run folder or an export. Repeat the flag for an ensemble."""
     against: Path | None = None
     """Another model or predictions file. Gives the difference, with a paired 95% interval."""
     json: bool = False
     """Print JSON."""
     reader: ReaderFlags = ReaderFlags()
     read: ReadSettings = ReadSettings()
+    report: Path | None = None
+    """Also write this .html page, which shows each answer in its passage, worst first."""
 
 
 def main(argv: Sequence[str]) -> None:
     flags = parse(Flags, "evaluate", argv)
     if bool(flags.predictions) == bool(flags.model):
         raise UserError("pass either --predictions or --model")
+    if flags.report:
+        check_target(flags.report, (".html", ".htm"))
+        inputs = [flags.gold, flags.predictions, flags.against, *flags.model]
+        _refuse_inputs_as_outputs([flags.report], inputs)
     examples = load(flags.gold, flags.read)
     rival = None
     if flags.against and (flags.against.is_file() or flags.against.suffix.lower() in WRITERS):
-        rival = _read(flags.against, examples)
+        rival = _texts(_read(flags.against, examples, flags)[0])
     elif flags.against:
-        rival, _ = _answered([flags.against.as_posix()], flags, examples)
+        reader = _reader([flags.against.as_posix()], flags.reader)
+        rival = _texts(_answered(reader, flags, examples)[0])
     about: dict[str, Any] = {"gold": str(flags.gold)}
     if flags.predictions:
-        predictions = _read(flags.predictions, examples)
+        (answers, rated), calibrated = _read(flags.predictions, examples, flags), None
         about["predictions"] = title = str(flags.predictions)
     else:
-        predictions, about["overlap"] = _answered(flags.model, flags, examples)
+        reader = _reader(flags.model, flags.reader)
+        _say_if_uncalibrated(reader)
+        answers, about["overlap"] = _answered(reader, flags, examples)
+        rated, calibrated = True, reader.calibrated
         about |= {"model": flags.model, "decoder": flags.reader.decoder}
         title = f"{' + '.join(flags.model)}, {flags.reader.decoder} decoder"
-    scores = score(examples, predictions) | about
-    if rival is not None:
-        from metaqa.evaluation.comparison import _differences  # only now: it waits for NumPy
+    # Only now, so that --help does not wait for NumPy.
+    from metaqa.evaluation.comparison import _differences
+    from metaqa.evaluation.confidence import _confidence_summary
 
+    scores = score(examples, _texts(answers)) | about
+    if rated:
+        in_order = [answers.get(example.id, Prediction()) for example in examples]
+        scores["confidence"] = _confidence_summary(examples, in_order, calibrated)
+    if rival is not None:
         scores["against"] = score(examples, rival)
-        scores["difference"] = _differences(examples, predictions, rival)
+        scores["difference"] = _differences(examples, _texts(answers), rival)
+    if flags.report:
+        from metaqa.evaluation.error_report import _write_report
+
+        shown = [answers.get(example.id) for example in examples]
+        _write_report(flags.report, f"{flags.gold}: {title}", examples, shown, scores)
+        log.info("Wrote %s.", flags.report)
     if flags.json:
         print(json.dumps(scores, indent=2))
         return
     print_scores(f"{flags.gold}: {title}", scores, scores.get("against"))
+    if rated:
+        _print_coverage(scores["confidence"])
     for name, gap in scores.get("difference", {}).items():
         print(f"{name.upper()} against {flags.against}: {_with_interval(gap)}")
 
 
+def _texts(answers: dict[str, Prediction]) -> dict[str, str]:
+    return {key: answer.text for key, answer in answers.items()}
+
+
 def _answered(
-    models: Sequence[str], flags: Flags, examples: Sequence[Example]
-) -> tuple[dict[str, str], int]:
-    """The answers by id, and how many are on passages that these models were trained on."""
-    reader = _reader(models, flags.reader)
-    overlap = reader._overlap(f"{flags.gold}, {' + '.join(models)}", examples)
+    reader: "Reader", flags: Flags, examples: Sequence[Example]
+) -> tuple[dict[str, Prediction], int]:
+    """The answers by id, and how many are on passages that the reader was trained on."""
+    overlap = reader._overlap(f"{flags.gold}, {' + '.join(reader._names)}", examples)
     pairs = zip(examples, _answer_all(reader, examples), strict=True)
-    return {example.id: answer.text for example, answer in pairs}, overlap
+    return {example.id: answer for example, answer in pairs}, overlap
 
 
-def _read(path: Path, examples: Sequence[Example]) -> dict[str, str]:
-    predictions = read_predictions(path)
-    if missing := [e.id for e in examples if e.id not in predictions]:
+def _read(
+    path: Path, examples: Sequence[Example], flags: Flags
+) -> tuple[dict[str, Prediction], bool]:
+    """The answers by id, and whether they have a confidence."""
+    answers, rated = _read_answers(path)
+    if missing := [e.id for e in examples if e.id not in answers]:
         log.warning(
             "%s: %d questions have no prediction and score 0: %s", path, len(missing), some(missing)
         )
-    if extra := sorted(predictions.keys() - {e.id for e in examples}):
+    if extra := sorted(answers.keys() - {e.id for e in examples}):
         log.warning("%s: %d predictions match no question: %s", path, len(extra), some(extra))
-    return predictions
+    if least := flags.reader.min_confidence:
+        if not rated:
+            raise UserError(f"{path}: has no confidences for --min-confidence; use .jsonl or .xlsx")
+        answers = {key: a if a.confidence >= least else Prediction() for key, a in answers.items()}
+    return answers, rated
 
 
 if __name__ == "__main__":

@@ -11,6 +11,9 @@ _EXAMPLES = {
     "finetune": "--train labelled.csv --folds 5 --out runs/mine",
     "predict": "--model runs/mine --input questions.csv --out answers.xlsx",
     "evaluate": "--gold labelled.csv --model runs/mine",
+    "ask": '--model runs/mine --documents contracts --question "When does the lease end?"',
+    "suggest": "--model runs/mine --input answers.xlsx --n 50 --out to-check.xlsx",
+    "export": "--model runs/mine --int8 --out mine-onnx",
     "data": "check labelled.csv",
     "data check": "labelled.csv",
     "data convert": "export.json --out rows.jsonl",
@@ -36,6 +39,7 @@ _ANSWERING = _DEVICE | {
     "--int8": "run on the CPU with 8-bit weights: faster, and a little less accurate",
     "--decoder NAME": "exact, or robustqa for comparing with published figures",
     "--abstain-above X": "give no answer when that scores more than X above the best span",
+    "--min-confidence X": "leave blank the answers with less confidence",
 }
 _MAIN_FLAGS = {
     "meta": {
@@ -79,9 +83,33 @@ _MAIN_FLAGS = {
         **_MODEL,
         "--predictions FILE": "in place of --model, a file that `predict` wrote",
         "--against M": "another model, or its predictions; gives the difference and its interval",
+        "--report FILE": "also write an .html page of the errors",
         "--json": "print JSON",
         **_COLUMNS,
         **_ANSWERING,
+    },
+    "ask": {
+        **_MODEL,
+        "--documents PATH": "a file, or a folder with its subfolders",
+        "--question TEXT": "what to ask",
+        "--questions FILE": "a .txt file, a question a line; or a sheet with a `question` column",
+        "--each": "ask every question of every document, and write a row for each document",
+        "--out FILE": "the answers, as .xlsx, .csv, or .jsonl with offsets; else they are printed",
+        **_ANSWERING,
+    },
+    "suggest": {
+        **_MODEL,
+        "--input PATH": "questions with their passages, such as a sheet from `ask`",
+        "--n N": "how many to pick",
+        "--out FILE": "a sheet to correct, as .xlsx or .csv; or .json for Label Studio",
+        "--pick HOW": "spread, over as many passages as there are; or unsure, the least confident",
+        **_COLUMNS,
+    },
+    "export": {
+        **_MODEL,
+        "--out DIR": "a new or empty folder, which then serves as --model for answering",
+        "--int8": "with 8-bit weights: smaller and faster, and a little less accurate",
+        "--check PATH": "questions on which to compare it with its source; else a built-in few",
     },
 }
 _ASKS = ("-h", "--help", "--help-all")

@@ -15,9 +15,18 @@ from metaqa.data.resuming import _PartialAnswers, _questions_hash
 from metaqa.errors import StoppedError, UserError
 from metaqa.examples import Example
 from metaqa.files import _refuse_inputs_as_outputs
+from metaqa.modeling.folders import _model_version
+from metaqa.modeling.memory import out_of_memory_names
 from metaqa.progress import _tracked
 from metaqa.settings import STRICT, Count, ReadSettings
-from runners.answering import Models, ReaderFlags, _reader, parse
+from runners.answering import (
+    Models,
+    ReaderFlags,
+    _noting_doubts,
+    _reader,
+    _say_if_uncalibrated,
+    parse,
+)
 from runners.cli import guarded
 
 _log = logging.getLogger("runners.predict")
@@ -29,12 +38,12 @@ class Flags:
     """Answer the questions in a file."""
 
     model: Models
-    """A hub name, a model folder or a run folder. Repeat the flag for an ensemble."""
+    """A hub name, a model folder, a run folder or an export. Repeat the flag for an ensemble."""
     input: Path
     """A file, or a folder of files. Answers are not needed."""
     out: Path
     """.json: id to text. .csv: Id,Predicted. .jsonl: with offsets, confidence and runners-up.
-    .xlsx: a sheet for people to read."""
+    .xlsx: a sheet to read, correct and train on, with your other columns."""
     runners_up: Count = 3
     """Other answers to list in a .jsonl file."""
     reader: ReaderFlags = ReaderFlags()
@@ -72,25 +81,25 @@ def _examples(files: Sequence[Loaded]) -> Iterator[Example]:
 
 def _answer(flags: Flags, files: Sequence[Loaded], partial: _PartialAnswers) -> None:
     """Add to `partial` the answers that it lacks."""
-    from metaqa.modeling.memory import out_of_memory_names  # only now: it waits for torch
-
     total = sum(len(file.examples) for file in files)
     with out_of_memory_names("--batch-size"):
         reader = _reader(flags.model, flags.reader)
+        if flags.reader.min_confidence or flags.out.suffix.lower() in (".jsonl", ".xlsx"):
+            _say_if_uncalibrated(reader)
         partial.start(_job(flags, files), (e.id for e in _examples(files)), flags.resume)
         if done := partial.count:
             _log.info("%s", f"Going on from {partial.path}: {done:,} of {total:,} are answered.")
         examples, asked = tee(islice(_examples(files), done, None))
-        answers = _tracked(reader.answer_all(asked, flags.runners_up), total, "question", done)
-        partial.extend(zip(examples, answers, strict=True))
+        answers = _noting_doubts(reader.answer_all(asked, flags.runners_up))
+        partial.extend(zip(examples, _tracked(answers, total, "question", done), strict=True))
 
 
 def _job(flags: Flags, files: Sequence[Loaded]) -> dict[str, Any]:
     """All that the answers depend on, by flag."""
-    from metaqa.modeling.pretrained import _model_version
-
     settings = vars(flags.reader) | {"runners_up": flags.runners_up}
+    least = settings.pop("min_confidence")  # as None, it matches files from before the flag
     return {
+        "min_confidence": least,
         "input": _questions_hash(_examples(files)),
         "model": [*map(_model_version, flags.model)],
         **{name: str(value) for name, value in settings.items() if name not in _FREE_TO_CHANGE},

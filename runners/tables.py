@@ -7,6 +7,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+_HOW_TO_CALIBRATE = "that takes `finetune` with 20 or more questions in --val, --holdout or --folds"
+
 
 def print_scores(title: str, scores: dict[str, Any], before: dict[str, Any] | None = None) -> None:
     """What `metrics.score` gave, beside earlier scores of the same questions if there are any."""
@@ -27,6 +29,20 @@ def print_scores(title: str, scores: dict[str, Any], before: dict[str, Any] | No
     if "unanswerable_n" in (whole := scores["all"]):
         for part in ("answerable", "unanswerable"):
             print(f"F1 on the {whole[f'{part}_n']} {part} questions: {whole[f'{part}_f1']:.2f}")
+
+
+def _print_coverage(confidence: dict[str, Any]) -> None:
+    """How many of the questions can be answered at each precision."""
+    table = Table(box=box.SIMPLE_HEAD)
+    for column in ("precision", "questions answered", "share", "--min-confidence"):
+        table.add_column(column, justify="right")
+    for row in confidence["coverage"]:
+        least = "" if row["min_confidence"] is None else str(row["min_confidence"])
+        table.add_row(f"{row['precision']}%", str(row["questions"]), f"{row['share']:.0f}%", least)
+    print("The surest answers, where F1 over 0.5 is right:")
+    Console(width=160).print(table)
+    if confidence["error"] is not None:
+        print(f"Confidence is off by {confidence['error']:.2f} on average.")
 
 
 def _with_interval(gap: dict[str, Any]) -> str:
@@ -51,6 +67,10 @@ def print_results(results: dict[str, Any], folder: str | None) -> None:
     elif not results["scores"]:
         holdout = ", --folds or --holdout" * (results["command"] == "finetune")
         print(f"Scored nothing: there was no validation data. For scores, pass --val{holdout}.")
+    if fitted := results.get("calibration"):
+        print(f"Calibrated its confidence on {fitted['questions']} questions ({fitted['on']}).")
+    elif "calibration" in results:
+        print(f"Its confidence is not calibrated: {_HOW_TO_CALIBRATE}.")
     kept = results["kept"]
     if kept["val_f1"] is None:
         choice = "the last weights"

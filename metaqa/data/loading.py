@@ -14,7 +14,9 @@ from typing import Any
 from metaqa.data import formats
 from metaqa.data.alignment import Repair, align
 from metaqa.data.disk import _Disk, _DiskDict, _DiskList
+from metaqa.data.formats.columns import Columns
 from metaqa.data.formats.records import Record
+from metaqa.data.formats.suggestions import _HEADINGS, _UNCHECKED
 from metaqa.data.markers import _Markers
 from metaqa.errors import UserError, option, some
 from metaqa.examples import Answer, Example
@@ -38,6 +40,7 @@ FINDINGS: dict[str, str] = {
     "blank": "had a blank answer (with no other answer, read as unanswerable)",
     "empty": "had an empty passage",
     "unlabelled": "had no label (left out)",
+    _UNCHECKED: "had a model's answer that nobody has checked (left out)",
     "merged": "repeated an earlier id, passage and question (answers merged)",
     "clashing": "had the id of another question (renamed ID~2, ID~3, ...)",
 }
@@ -73,12 +76,13 @@ class _Store:
 
 def _packed(e: Example) -> list[Any]:
     answers = [(answer.text, answer.start) for answer in e.answers]
-    return [e.id, e.context, e.question, answers, e.other_answers, e.domain, e.labelled]
+    return [e.id, e.context, e.question, answers, e.other_answers, e.domain, e.labelled, e._columns]
 
 
 def _unpacked(row: list[Any]) -> Example:
-    key, context, question, answers, others, *rest = row
-    return Example(key, context, question, tuple(Answer(*a) for a in answers), tuple(others), *rest)
+    key, context, question, answers, others, domain, labelled, columns = row
+    golds = tuple(Answer(*answer) for answer in answers), tuple(others)
+    return Example(key, context, question, *golds, domain, labelled, tuple(map(tuple, columns)))
 
 
 _MEMORY = _Store()
@@ -91,7 +95,7 @@ def load(path: Path, settings: ReadSettings = DEFAULTS, *, labelled: bool = True
 
 @contextmanager
 def _load_to_disk(path: Path, settings: ReadSettings) -> Iterator[list[Loaded]]:
-    """As `load` with `labelled=False`, but the examples wait in a temporary file."""
+    """As `load` with `labelled=False`, but in a temporary file and with their other columns."""
     with closing(_Disk()) as disk:
         store = _Store(disk)
         loaded = [_load_file(file, settings, False, store) for file in files_in(path)]
@@ -128,7 +132,11 @@ def files_in(path: Path) -> list[Path]:
     skipped = [entry.name for entry in entries if entry not in files]
     if not files:
         held = f", only {some(skipped)}" if skipped else ""
-        raise UserError(f"{path}: holds no data files{held}; pass a file or a folder of files")
+        prose = any(entry.suffix.lower() in formats._DOCUMENTS for entry in entries)
+        raise UserError(
+            f"{path}: holds no data files{held}; pass a file or a folder of files"
+            + formats._FOR_DOCUMENTS * prose
+        )
     if skipped:
         log.warning("%s: skipped, as not data files: %s", path, some(skipped))
     return files
@@ -175,7 +183,8 @@ def _no_garbage_collection() -> Iterator[None]:
 
 def _load_file(path: Path, settings: ReadSettings, labelled: bool, store: _Store) -> Loaded:
     name = _EXTENSIONS.sub("", path.name) or path.name
-    return _aligned(path, name, formats._stream(path, settings), settings, labelled, store)
+    columns = Columns(settings.columns, _keep_others=bool(store.disk))
+    return _aligned(path, name, formats._stream(path, settings, columns), settings, labelled, store)
 
 
 def _aligned(
@@ -196,7 +205,8 @@ def _aligned(
         markers.apply(record)
         has_label = has_label or _has_label(record)
         if labelled and record.answers is None:
-            file.findings["unlabelled"].append(record.id)
+            why = _UNCHECKED if _UNCHECKED in record._repairs else "unlabelled"
+            file.findings[why].append(record.id)
             continue
         if not store.disk:
             record.context = passages.setdefault(record.context, record.context)
@@ -211,6 +221,11 @@ def _aligned(
         else:
             file.examples[index] = _merged(file.examples[index], example)
             file.findings["merged"].append(example.id)
+    if labelled and not has_label and _UNCHECKED in file.findings:
+        raise UserError(
+            f"{path}: nobody has checked its answers, which are a model's; put an x under "
+            f"`{_HEADINGS['checked']}` beside each right one, and type over each wrong one"
+        )
     if labelled and not has_label:
         raise UserError(
             f"{path}: holds no answers, and this command needs them; "
@@ -233,7 +248,9 @@ def _has_label(record: Record) -> bool:
 
 def _example(record: Record, findings: dict[str, list[str]]) -> Example:
     # Built first, so that a passage over the limit is refused before it is searched.
-    bare = Example(record.id, record.context, record.question, (), (), record.domain, False)
+    bare = Example(
+        record.id, record.context, record.question, (), (), record.domain, False, record._columns
+    )
     if not record.context or record.context.isspace():
         findings["empty"].append(record.id)
     if record.answers is None:
@@ -253,7 +270,8 @@ def _example(record: Record, findings: dict[str, list[str]]) -> Example:
             others.append(text.strip())
     for kind in kinds:
         findings[kind].append(record.id)
-    return Example(bare.id, bare.context, bare.question, tuple(answers), tuple(others), bare.domain)
+    golds = tuple(answers), tuple(others)
+    return Example(bare.id, bare.context, bare.question, *golds, bare.domain, True, bare._columns)
 
 
 def _merged(first: Example, second: Example) -> Example:

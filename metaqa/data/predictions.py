@@ -2,9 +2,8 @@
 
 import csv
 import json
-import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,17 +11,14 @@ from metaqa.data import formats
 from metaqa.data.disk import _Disk, _DiskDict
 from metaqa.data.formats.columns import Columns
 from metaqa.data.formats.records import as_list, as_object, as_text
+from metaqa.data.sheets import _MAX_CELL_CHARS, _MAX_ROWS, _fits, _review_row, _write_sheet
 from metaqa.data.writing import check_target, json_line
 from metaqa.errors import UserError
 from metaqa.examples import Example, Prediction
 from metaqa.files import atomic
 
 Pairs = Iterable[tuple[Example, Prediction]]
-MAX_CELL_CHARS = 32_767  # Excel's
-_MAX_SHEET_ROWS = 2**20
-# XML cannot hold these, or loses them, so Excel reads _xHHHH_; and text that looks like that.
-_NOT_XML = r"\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff"
-_TO_ESCAPE = re.compile(rf"[{_NOT_XML}]|_(?=x[0-9A-Fa-f]{{4}}[_{_NOT_XML}])")
+MAX_CELL_CHARS = _MAX_CELL_CHARS
 
 
 def check_output_path(path: Path) -> None:
@@ -39,21 +35,38 @@ def write_predictions(
 
 def read_predictions(path: Path) -> dict[str, str]:
     """The predicted text for each id."""
+    return {key: best.text for key, best in _read_answers(path)[0].items()}
+
+
+def _read_answers(path: Path) -> tuple[dict[str, Prediction], bool]:
+    """The prediction for each id, as far as the file tells it, and if all have a confidence."""
     if not path.exists() or path.is_dir():
         raise UserError(f"{path}: no such file; pass one that `metaqa predict` wrote")
-    found: dict[str, str] = {}
+    found: dict[str, Prediction] = {}
+    rated = True
     try:
-        for place, key, text in _entries(path):
-            if found.setdefault(key, text) != text:
+        for place, key, text, fields in _entries(path):
+            start, confidence = (_number(fields.get(name)) for name in ("start", "confidence"))
+            rated, at = rated and confidence is not None and confidence <= 1, int(start or 0)
+            best = Prediction(text, at, at + len(text), confidence or 0.0)
+            if found.setdefault(key, best).text != text:
                 raise UserError(f"{place}: id {key} has two different predictions; keep one")
         if not found:
             raise UserError("holds no predictions; pass a file that `metaqa predict` wrote")
     except UserError as error:
         raise UserError(f"{path}: {error}") from error
-    return found
+    return found, rated
 
 
-def _entries(path: Path) -> Iterator[tuple[str, str, str]]:
+def _number(cell: Any) -> float | None:
+    """None for any cell that is not a number from 0 on: the file need not be ours."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if 0 <= (number := float(cell)) < float("inf"):
+            return number
+    return None
+
+
+def _entries(path: Path) -> Iterator[tuple[str, str, str, dict[str, Any]]]:
     columns = PredictionColumns()
     for place, value in formats.values(path, "utf-8", columns):
         try:
@@ -62,7 +75,8 @@ def _entries(path: Path) -> Iterator[tuple[str, str, str]]:
                 is_row = all(columns.recognises(field, row) for field in columns.required)
                 fields = columns.pick(row) if is_row else {}
                 for key, text in [(fields["id"], fields["answer"])] if is_row else row.items():
-                    yield place, as_text(key, "id"), as_text(text, f"the prediction for {key}")
+                    said = as_text(text, f"the prediction for {key}")
+                    yield place, as_text(key, "id"), said, fields
         except UserError as error:
             raise UserError(f"{place}: {error}") from error
 
@@ -72,7 +86,9 @@ class PredictionColumns(Columns):
 
     names: ClassVar = {
         "id": ("id", "qid"),
-        "answer": ("predicted", "predictiontext", "prediction", "text", "answer"),
+        "answer": ("metaqaanswer", "predicted", "predictiontext", "prediction", "text", "answer"),
+        "start": ("metaqastart", "start"),
+        "confidence": ("confidence",),
     }
     required = ("id", "answer")
 
@@ -103,7 +119,10 @@ def _write_csv(path: Path, pairs: Pairs) -> None:
 
 def _write_jsonl(path: Path, pairs: Pairs) -> None:
     with path.open("w", encoding="utf-8", newline="") as handle:
-        handle.writelines(json_line(_row(*pair)) for pair in pairs)
+        for example, best in pairs:
+            asked = {"question": example.question, "context": example.context}
+            others = {"columns": dict(example._columns)} if example._columns else {}
+            handle.write(json_line(_row(example, best) | asked | others))
 
 
 def _row(example: Example, best: Prediction) -> dict[str, Any]:
@@ -115,42 +134,25 @@ def _span(prediction: Prediction) -> dict[str, Any]:
 
 
 def _write_xlsx(path: Path, pairs: Pairs) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
+    def rows() -> Iterator[dict[str, Any]]:
+        for number, (example, best) in enumerate(pairs, 2):
+            _check_fits(number, example, best.text)
+            yield _review_row(example, best)
 
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet("Sheet")
-    for letter, width in zip("ABCD", (14, 60, 40, 12), strict=True):
-        sheet.column_dimensions[letter].width = width
-    sheet.freeze_panes = "A2"
-    sheet.append(["id", "question", "answer", "confidence"])
-    try:
-        for row, (example, prediction) in enumerate(pairs, 2):
-            cells = [WriteOnlyCell(sheet, text) for text in _escaped(row, example, prediction.text)]
-            for cell in cells:
-                cell.data_type, cell.number_format = "s", "@"  # "=1+1" is text, not a formula
-            confidence = WriteOnlyCell(sheet)
-            confidence.value, confidence.number_format = prediction.confidence, "0.000"
-            sheet.append([*cells, confidence])
-    finally:
-        book.save(path)  # which also removes openpyxl's temporary file
+    _write_sheet(path, rows())
 
 
-def _escaped(row: int, example: Example, answer: str) -> list[str]:
-    """A worksheet row's id, question and answer."""
-    texts = example.id, example.question, answer
-    cells = [_TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text) for text in texts]
-    if row > _MAX_SHEET_ROWS:
+def _check_fits(row: int, example: Example, answer: str) -> None:
+    if row > _MAX_ROWS:
         raise UserError(f"id {example.id}: past the last row of an Excel sheet; write .jsonl")
-    if max(map(len, cells)) > MAX_CELL_CHARS:
+    if not all(map(_fits, (example.id, example.question, answer))):
         raise UserError(f"id {example.id}: too long for an Excel cell; write .jsonl")
-    return cells
 
 
 def _check_questions_fit(path: Path, examples: Iterable[Example]) -> None:
     """Refuse what the output cannot hold, before the work of answering it."""
     for row, example in enumerate(examples if path.suffix.lower() == ".xlsx" else (), 2):
-        _escaped(row, example, "")
+        _check_fits(row, example, "")
 
 
 WRITERS: dict[str, Callable[[Path, Pairs], None]] = {

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from metaqa.data.windows import Window, Windows
-from metaqa.modeling.batching import packs
-from metaqa.modeling.hardware import Hardware
-from metaqa.modeling.model import SpanModel
+
+if TYPE_CHECKING:  # an exported reader must not wait for torch
+    from metaqa.modeling.hardware import Hardware
+    from metaqa.modeling.model import SpanModel
 
 # Gives each window's start and end logits, [2, its length].
 _Backend = Callable[[Windows], list[np.ndarray]]
@@ -17,11 +19,13 @@ _BATCH_SIZES = {"cpu": 4, "cuda": 128}
 
 @dataclass(frozen=True)
 class _TorchBackend:
-    model: SpanModel
-    hardware: Hardware
+    model: "SpanModel"
+    hardware: "Hardware"
     batch_size: int | None = None
 
     def __call__(self, windows: Windows) -> list[np.ndarray]:
+        from metaqa.modeling.batching import packs
+
         logits, device = [], self.hardware.device
         everything = [Window(windows, row) for row in range(len(windows))]
         with self.model.evaluating(), self.hardware.autocast():

@@ -2,18 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from metaqa.evaluation.metrics import normalise
+from metaqa.evaluation.metrics import normalise, score_answer
 from metaqa.examples import Prediction
 from metaqa.inference._edges import _trimmed, _whole_characters
 from metaqa.settings import Decoder, ReaderSettings
 
 _CANDIDATES = 500
 _ROBUSTQA_TOP = 20
+_RIVALS, _RIVALS_TEMPERATURE = 10, 2.0
 
 
 @dataclass(frozen=True)
@@ -132,8 +134,17 @@ def choose(
             chosen.append(Prediction(text, start, end, probability, candidates.margin))
             if len(chosen) > runners_up:
                 break
+    expected = _expected_f1(chosen[0].text, candidates, context) if chosen else 0.0
     if not chosen or (abstain_above is not None and candidates.margin > abstain_above):
         chosen.insert(0, Prediction(confidence=candidates.no_answer))
     best = chosen[0]
     rest = tuple(chosen[1 : runners_up + 1])
-    return Prediction(best.text, best.start, best.end, best.confidence, candidates.margin, rest)
+    return replace(best, no_answer_margin=candidates.margin, runners_up=rest, _expected_f1=expected)
+
+
+def _expected_f1(text: str, candidates: Candidates, context: str) -> float:
+    """The mean F1 of `text` against the likeliest spans, weighted by their softened probability."""
+    rivals = list(islice(candidates.spans.items(), _RIVALS))
+    weights = np.array([probability for _, probability in rivals]) ** (1 / _RIVALS_TEMPERATURE)
+    scores = [score_answer(text, [context[slice(*place)]])[1] for place, _ in rivals]
+    return float(weights @ scores / (weights.sum() or 1))

@@ -1,12 +1,14 @@
 """Answering questions with one model or an ensemble."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, pairwise
 from pathlib import Path
 from statistics import fmean
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
@@ -14,16 +16,21 @@ from metaqa.data.frames import Data, _questions, load_examples
 from metaqa.data.overlap import _warn_of_overlap
 from metaqa.data.windows import Windows, warn_of_cut_questions
 from metaqa.errors import UserError, option
+from metaqa.evaluation.confidence import _calibrated, _confidence_summary
 from metaqa.evaluation.metrics import score
-from metaqa.examples import Example, Prediction
+from metaqa.examples import DocumentAnswer, Example, Prediction
 from metaqa.inference.backends import _BATCH_SIZES, _Backend, _TorchBackend
 from metaqa.inference.decoding import Candidates, average, choose, decode
-from metaqa.modeling.hardware import Hardware
-from metaqa.modeling.pretrained import SETTINGS_FILE, Pretrained
-from metaqa.modeling.quantising import Int8Linear, quantise
+from metaqa.modeling.exported import _CPU, _Exported
+from metaqa.modeling.folders import _check_destination, _is_export
 from metaqa.progress import _tracked
 from metaqa.settings import Decoder, Precision, ReaderSettings
 from metaqa.settings.layers import _changed
+
+if TYPE_CHECKING:  # an exported reader must not wait for torch
+    from metaqa.inference.retrieval import Documents
+    from metaqa.modeling.hardware import Hardware
+    from metaqa.modeling.pretrained import Pretrained
 
 _QUESTIONS_AT_ONCE = 128
 
@@ -56,6 +63,12 @@ class Reader:
         self._windowers = [member.windower() for member in members]
         thresholds = [t for m in members if (t := m.settings.abstain_above) is not None]
         self.abstain_above = fmean(thresholds) if thresholds else None
+        self.min_confidence = 0.0
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether `confidence` is the chance of a right answer. An ensemble's never is."""
+        return len(self.members) == 1 and bool(self.members[0].settings.calibration)
 
     @classmethod
     def load(
@@ -67,17 +80,19 @@ class Reader:
         decoder: Decoder = "exact",
         batch_size: int | None = None,
         int8: bool = False,
+        min_confidence: float = 0.0,
         **settings: Any,
-    ) -> "Reader":
+    ) -> Reader:
         """Open a saved model.
 
         Args:
-            model: A hub name, a model folder or a run folder. A list of them makes an ensemble.
+            model: A hub name, a model folder, a run folder or an export. A list makes an ensemble.
             device: auto, cpu, cuda or cuda:N.
             precision: fp32, bf16, fp16, or auto for the fastest that the hardware has.
             decoder: exact, or robustqa for comparing with published figures.
             batch_size: Windows at once. None: 4 on the CPU, 128 on a GPU.
             int8: Run on the CPU with 8-bit weights: faster, and a little less accurate.
+            min_confidence: Leave blank the answers whose confidence is lower, from 0 to 1.
             **settings: `max_answer_tokens`, `length_prior_weight` or `abstain_above`, in place of
                 those saved with the model.
         """
@@ -87,20 +102,14 @@ class Reader:
         if not names or not all(isinstance(name, str | os.PathLike) for name in names):
             raise UserError(f"cannot load {model!r:.60}; pass a hub name or a folder, or a list")
         _changed(ReaderSettings(), settings)  # a wrong one is refused before the slow part
-        hardware = Hardware.choose("cpu" if int8 and device == "auto" else device, precision)
-        if int8 and (hardware.device.type, hardware.precision) != ("cpu", "fp32"):
-            raise UserError(
-                f"int8 runs on the CPU in place of a {option('precision')}; drop one of them"
-            )
-        members = [Pretrained.load(name) for name in names]
+        if not (isinstance(min_confidence, int | float) and 0 <= min_confidence <= 1):
+            raise UserError(f"{option('min_confidence', min_confidence)}: pass 0 to 1")
+        members, hardware = _members(names, device, precision, int8)
         for member in members:
             member.settings = _changed(member.settings, settings)
-            member.model.to(hardware.device)
-            if int8:
-                quantise(member.model)
         # int8 picks its exact features from the whole batch, so there each window goes alone.
         reader = cls(members, hardware, decoder=decoder, batch_size=1 if int8 else batch_size)
-        reader._names = [str(name) for name in names]
+        reader._names, reader.min_confidence = [str(name) for name in names], min_confidence
         return reader
 
     def answer(self, question: str, context: str, runners_up: int = 3) -> Prediction:
@@ -124,10 +133,41 @@ class Reader:
         """
         return self._stream(_questions(questions), runners_up)
 
+    def ask(
+        self,
+        question: str,
+        documents: Documents | str | os.PathLike[str],
+        *,
+        answers: int = 3,
+        stretches: int | None = None,
+        each: bool = False,
+    ) -> list[DocumentAnswer]:
+        """The best answers to one question in a set of documents, best first.
+
+        Args:
+            question: What to ask.
+            documents: A file or a folder; or, to index them only once, `Documents.load(folder)`.
+            answers: The most answers to give. Those that the reader leaves blank are not given.
+            stretches: How many of the stretches that match the question best to read. None: 5,
+                or with `each` 3 of each document.
+            each: Give one answer for each document instead, in their order, blank or not.
+        """
+        from metaqa.inference.asking import _ask
+        from metaqa.inference.retrieval import Documents
+
+        if not (isinstance(question, str) and question.strip()):
+            raise UserError("pass one question as text, and then the documents")
+        for name, count in (("answers", answers), ("stretches", stretches)):
+            if count is not None and not (isinstance(count, int) and count > 0):
+                raise UserError(f"{option(name, count)}: pass a whole number above 0")
+        index = documents if isinstance(documents, Documents) else Documents.load(documents)
+        return _ask(self._stream, question, index, answers, stretches, each)
+
     def evaluate(self, gold: Data, **reading: Any) -> dict[str, Any]:
         """EM and F1 in percent, under `all` and for each of `domains`.
 
-        `overlap` counts the questions whose passages metaqa trained this reader on.
+        `overlap` counts the questions whose passages metaqa trained this reader on. `confidence`
+        tells how many can be answered at 80, 90 and 95% precision, and from which confidence on.
 
         Args:
             gold: Labelled questions: a path, dicts, Examples, a DataFrame or a Dataset.
@@ -136,8 +176,9 @@ class Reader:
         examples = load_examples(gold, **reading)
         about = {"gold": str(gold)} if isinstance(gold, str | os.PathLike) else {}
         overlap = self._overlap(about.get("gold", "gold"), examples)
-        answers = _tracked(self._stream(iter(examples), 0), len(examples), "question")
+        answers = list(_tracked(self._stream(iter(examples), 0), len(examples), "question"))
         scores = score(examples, {e.id: a.text for e, a in zip(examples, answers, strict=True)})
+        scores["confidence"] = _confidence_summary(examples, answers, self.calibrated)
         return scores | about | {"model": self._names, "decoder": self.decoder, "overlap": overlap}
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
@@ -147,19 +188,38 @@ class Reader:
             folder: A new or empty folder.
             overwrite: Replace a reader that was saved there before. Other files are left alone.
         """
-        if not isinstance(folder, str | os.PathLike):
-            raise UserError(f"cannot save to {folder!r:.60}; pass the path of a folder")
-        member, path = self._single_model("saved"), Path(folder).expanduser().absolute()
-        if (path / SETTINGS_FILE).is_file():
-            if not overwrite:
-                raise UserError(f"{folder}: holds a reader; pass overwrite=True or another folder")
-        elif path.exists() and (not path.is_dir() or any(path.iterdir())):
-            raise UserError(f"{folder}: holds something other than a reader; pass another folder")
-        settings = replace(member.settings, abstain_above=self.abstain_above)
-        replace(member, settings=settings).save(path)
+        member = self._to_save("saved")
+        member.save(_check_destination(folder, overwrite, export=False))
+
+    def export(
+        self,
+        folder: str | Path,
+        *,
+        int8: bool = False,
+        check: Data | None = None,
+        overwrite: bool = False,
+    ) -> dict[str, Any]:
+        """Write an ONNX reader, which `Reader.load` and the commands run without torch.
+
+        Args:
+            folder: A new or empty folder.
+            int8: With 8-bit weights: smaller and faster, and a little less accurate.
+            check: Questions on which to compare it with this reader. None: the built-in sample's.
+            overwrite: Replace an export that was written there before.
+
+        Returns:
+            How many questions were compared, and how many got the same answer.
+        """
+        from metaqa.inference.exporting import _export
+
+        member = self._to_save("exported")
+        path = _check_destination(folder, overwrite, export=True)
+        return _export(member, self.hardware, path, int8, check)
 
     def logits(self, member: Pretrained, windows: Windows) -> list[np.ndarray]:
         """Start and end logits, [2, length], of each window."""
+        if isinstance(member, _Exported):
+            return member.logits(windows)
         return _TorchBackend(member.model, self.hardware, self.batch_size)(windows)
 
     def decode(
@@ -203,13 +263,61 @@ class Reader:
             for member, cut in zip(self.members, windows, strict=True)
         ]
         return [
-            choose(average(candidates), example.context, runners_up, self.abstain_above)
-            for example, *candidates in zip(examples, *by_member, strict=True)
+            self._judged(choose(average(found), example.context, runners_up, self.abstain_above))
+            for example, *found in zip(examples, *by_member, strict=True)
         ]
+
+    def _judged(self, best: Prediction) -> Prediction:
+        """With its confidence calibrated. If that is too low, it becomes a blank's runner-up."""
+        if self.calibrated:
+            best = _calibrated(best, self.members[0].settings.calibration)
+        if not best.text or best.confidence >= self.min_confidence:
+            return best
+        withheld = (replace(best, runners_up=()), *best.runners_up)[: len(best.runners_up)]
+        return replace(best, text="", start=0, end=0, runners_up=withheld)
+
+    def _to_save(self, use: str) -> Pretrained:
+        member = self._single_model(use)
+        return replace(member, settings=replace(member.settings, abstain_above=self.abstain_above))
 
     def _single_model(self, use: str) -> Pretrained:
         member, *others = self.members
+        if isinstance(member, _Exported):
+            raise UserError(f"an ONNX export cannot be {use}; load its source model")
+        from metaqa.modeling.quantising import Int8Linear
+
         if others or any(isinstance(layer, Int8Linear) for layer in member.model.modules()):
             kind = "an ensemble" if others else "an int8 reader"
             raise UserError(f"{kind} cannot be {use}; load one model, without int8")
         return member
+
+
+def _members(
+    names: Sequence[str | Path], device: str, precision: Precision, int8: bool
+) -> tuple[list[Any], Any]:
+    """The models, ready to answer, and the hardware that they are on."""
+    if exports := [name for name in names if _is_export(name)]:
+        if len(exports) < len(names):
+            raise UserError(f"{exports[0]}: an ONNX export joins an ensemble of exports only")
+        if device not in ("auto", "cpu") or precision not in ("auto", "fp32") or int8:
+            raise UserError(
+                f"{exports[0]}: an ONNX export runs on the CPU, as it was exported; drop "
+                f"{option('device')}, {option('precision')} and {option('int8')}"
+            )
+        return [_Exported.load(Path(name).expanduser()) for name in names], _CPU
+
+    from metaqa.modeling.hardware import Hardware
+    from metaqa.modeling.pretrained import Pretrained
+    from metaqa.modeling.quantising import quantise
+
+    hardware = Hardware.choose("cpu" if int8 and device == "auto" else device, precision)
+    if int8 and (hardware.device.type, hardware.precision) != ("cpu", "fp32"):
+        raise UserError(
+            f"int8 runs on the CPU in place of a {option('precision')}; drop one of them"
+        )
+    members = [Pretrained.load(name) for name in names]
+    for member in members:
+        member.model.to(hardware.device)
+        if int8:
+            quantise(member.model)
+    return members, hardware

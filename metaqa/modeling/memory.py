@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import torch
-
 from metaqa.errors import UserError
 
-# Torch's words on Linux and macOS, on Windows, on a GPU, and those of C and C++.
+# Torch's words on Linux and macOS, on Windows, on a GPU; ONNX Runtime's; and those of C and C++.
 _WORDINGS = (
     "can't allocate memory",
     "not enough memory",
     "out of memory",
     "cannot allocate memory",
+    "failed to allocate memory",
     "bad_alloc",
     "bad allocation",
 )
@@ -30,5 +29,6 @@ def out_of_memory_names(flag: str) -> Iterator[None]:
 
 def _is_out_of_memory(error: Exception) -> bool:
     said = str(error).lower()
-    kinds = torch.OutOfMemoryError | MemoryError
-    return isinstance(error, kinds) or any(wording in said for wording in _WORDINGS)
+    # By name, so as to know torch's OutOfMemoryError without importing it.
+    named = any("MemoryError" in kind.__name__ for kind in type(error).__mro__)
+    return named or any(wording in said for wording in _WORDINGS)

@@ -1,36 +1,43 @@
 """Loading and saving a model with its tokenizer and reader settings."""
 
-import hashlib
 import inspect
-import json
-import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import errors as hub_errors
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForQuestionAnswering, AutoTokenizer
-from transformers.utils import cached_file
 from transformers.utils import logging as hf_logging
 
 from metaqa.data.windows import Windower
 from metaqa.errors import UserError, option
-from metaqa.files import atomic, check_version, write_json
+from metaqa.files import atomic
 from metaqa.modeling._checks import _check_vocabulary, _check_weights, _loading, _reason
+from metaqa.modeling.cards import _read_card, _write_card
+from metaqa.modeling.folders import (
+    FORMAT_VERSION,
+    SETTINGS_FILE,
+    _load_trained_on,
+    _save_settings,
+    load_settings,
+    locate,
+)
 from metaqa.modeling.model import SpanModel
 from metaqa.progress import _watched
 from metaqa.settings import ReaderSettings
 
-log = logging.getLogger(__name__)
-FORMAT_VERSION = 1
-SETTINGS_FILE = "metaqa.json"
-_TRAINED_ON_FILE = "trained_on.json"
+__all__ = [
+    "FORMAT_VERSION",
+    "SETTINGS_FILE",
+    "Pretrained",
+    "load_settings",
+    "load_tokenizer",
+    "locate",
+]
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 
 
@@ -42,6 +49,7 @@ class Pretrained:
     tokenizer: Any
     settings: ReaderSettings
     _trained_on: frozenset[str] = field(default=frozenset(), repr=False)  # hashes of passages
+    _card: str = field(default="", repr=False, compare=False)  # the model card, in Markdown
 
     @classmethod
     def load(cls, name: str | Path, for_training: bool = False) -> "Pretrained":
@@ -68,7 +76,7 @@ class Pretrained:
             )
         _check_weights(source, qa, report, for_training)
         _check_vocabulary(source, qa, tokenizer)
-        return cls(SpanModel(qa), tokenizer, settings, _load_trained_on(source))
+        return cls(SpanModel(qa), tokenizer, settings, _load_trained_on(source), _read_card(source))
 
     def windower(self) -> Windower:
         if (asked := self.settings.windows.window_tokens) > self.model.max_tokens:
@@ -79,7 +87,7 @@ class Pretrained:
         return Windower(self.tokenizer.backend_tokenizer, self.settings.windows)
 
     def save(self, folder: Path) -> None:
-        """A plain Hugging Face folder, plus our settings. A failure leaves `folder` as it was."""
+        """A plain Hugging Face folder, plus our settings and card. A failure changes nothing."""
         # Unless the saved tokenizer lists the model's inputs, transformers 4 passes it others.
         takes = inspect.signature(self.model.qa.forward).parameters
         inputs = [name for name in self.tokenizer.model_input_names if name in takes]
@@ -88,9 +96,8 @@ class Pretrained:
             with atomic(folder) as partial, _quiet_bars():
                 self.model.qa.save_pretrained(partial)
                 self.tokenizer.save_pretrained(partial)
-                saved = {"format_version": FORMAT_VERSION, **asdict(self.settings)}
-                write_json(partial / SETTINGS_FILE, saved)
-                write_json(partial / _TRAINED_ON_FILE, {"passages": sorted(self._trained_on)})
+                _save_settings(partial, self.settings, self._trained_on)
+                _write_card(self._card, partial, folder)
         except Exception as error:  # tokenizers has no class for its errors
             if not isinstance(error, OSError | SafetensorError) and "os error" not in str(error):
                 raise
@@ -98,34 +105,6 @@ class Pretrained:
                 f"{folder}: cannot save the model ({_reason(error)}); "
                 "make room on the disk, or choose a folder that you can write to"
             ) from error
-
-
-def locate(name: str | Path) -> str:
-    """What to hand to transformers for a hub name, a model folder or a run folder."""
-    path = Path(name).expanduser()
-    for folder in (path, path / "model"):
-        if (folder / "config.json").is_file():
-            return str(folder)
-    if runs := sorted(str(model.parent) for model in path.glob("*/model")):
-        raise UserError(f"{name}: holds several runs; pass one of {', '.join(runs)}")
-    if path.exists():
-        raise UserError(f"{name}: holds no model. If it is an unfinished run, resume it first")
-    if path.is_absolute() or len(path.parts) > 2 or (len(path.parts) == 2 and path.parent.is_dir()):
-        raise UserError(f"{name}: no such folder; pass a hub name, a model folder or a run folder")
-    return str(name)
-
-
-def _model_version(name: str) -> str:
-    """A hash of a folder's model, whatever the folder's name; or a hub name and its revision."""
-    if not (folder := Path(locate(name))).is_dir():
-        with _loading(name, "config.json"):
-            return f"{name}@{Path(cached_file(name, 'config.json')).parent.name}"
-    digest = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
-        if path.is_file() and not path.name.startswith("."):
-            with path.open("rb") as handle:
-                digest.update(hashlib.file_digest(handle, "sha256").digest())
-    return digest.hexdigest()
 
 
 def load_tokenizer(source: str) -> Any:
@@ -141,64 +120,6 @@ def load_tokenizer(source: str) -> Any:
             f"{source}: has no tokenizer files; add the tokenizer.json that it was trained with"
         )
     return tokenizer
-
-
-def load_settings(source: str) -> ReaderSettings:
-    """The settings saved with a model folder or a hub model; the defaults if it has none."""
-    if not (path := _own_file(source, SETTINGS_FILE)):
-        return ReaderSettings()
-    try:
-        saved = json.loads(path.read_text("utf-8"))
-        check_version(saved.pop("format_version"), FORMAT_VERSION, path)
-        return ReaderSettings(**saved)
-    except UserError:
-        raise
-    except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        raise UserError(
-            f"{path}: is damaged ({_reason(error)}); restore it, or delete it to answer with the "
-            "default settings"
-        ) from error
-
-
-def _load_trained_on(source: str) -> frozenset[str]:
-    """Hashes of the passages that metaqa has trained this model on, over all rounds."""
-    ours = Path(source).is_dir() or isinstance(try_to_load_from_cache(source, SETTINGS_FILE), str)
-    if not (ours and (path := _own_file(source, _TRAINED_ON_FILE))):
-        return frozenset()
-    try:
-        return frozenset(map(str, json.loads(path.read_text("utf-8"))["passages"]))
-    except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
-        raise UserError(
-            f"{path}: is damaged ({_reason(error)}); restore it, or delete it and do without "
-            "the warning when trained passages are scored"
-        ) from error
-
-
-def _own_file(source: str, file: str) -> Path | None:
-    """One of the files that metaqa adds to a model, if the model has it."""
-    path = Path(source) / file if Path(source).is_dir() else _from_hub(source, file)
-    return path if path and (path.exists() or path.is_symlink()) else None
-
-
-def _from_hub(name: str, file: str) -> Path | None:
-    try:
-        return Path(hf_hub_download(name, file))
-    except hub_errors.LocalEntryNotFoundError as error:
-        # A mirror's plain 404 comes here too, and the cache may know that there is no such file.
-        status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
-        if status != 404 and try_to_load_from_cache(name, file) is None:
-            log.warning(
-                "%s: the hub is out of reach, so any %s that it has is not used", name, file
-            )
-    except (
-        hub_errors.EntryNotFoundError,
-        hub_errors.RepositoryNotFoundError,
-        hub_errors.HFValidationError,
-    ):
-        pass
-    except OSError as error:
-        raise UserError(f"{name}: cannot fetch its {file} ({_reason(error)}); try again") from error
-    return None
 
 
 @contextmanager

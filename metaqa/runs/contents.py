@@ -8,6 +8,7 @@ from typing import Any
 
 from metaqa.errors import UserError
 from metaqa.files import atomic, check_version
+from metaqa.modeling.cards import _CARD_FILES, _is_our_card, _write_card
 from metaqa.settings.layers import SAVED_CONFIG
 
 FORMAT_VERSION = 1
@@ -55,6 +56,7 @@ def _written(folder: Path) -> list[Path]:
     names += [f"model/{name}" for name in _MODEL_FILES] + [f"plots/{name}.png" for name in _PLOTS]
     names += [f"predictions/{split}.json" for split in sorted(splits)]
     files = [folder / name for name in names]
+    files += filter(_is_our_card, [folder / "model" / name for name in _CARD_FILES])
     files += [*folder.glob("tensorboard/events.out.tfevents.*"), *folder.glob("logits/*-*.npy")]
     return [file.relative_to(folder) for file in [*files, folder / RECORD] if file.is_file()]
 
@@ -73,6 +75,10 @@ def _replace_run(folder: Path, finished: Path) -> None:
     new = _written(finished)
     _remove(folder, [f for f in _written(folder) if f not in new or f.name == RESULTS])
     for file in reversed(new):
+        if file.name in _CARD_FILES:  # a user's own README.md may be in its place
+            (folder / "model").mkdir(exist_ok=True)
+            _write_card((finished / file).read_text("utf-8"), folder / "model", folder / "model")
+            continue
         with atomic(folder / file) as partial:
             shutil.copyfile(finished / file, partial)
     _remove(finished, sorted(new, key=lambda file: file.name != SAVED_CONFIG))

@@ -18,15 +18,11 @@ from metaqa.errors import DivergedError, UserError, option
 from metaqa.examples import Example
 from metaqa.files import _refuse_inputs_as_outputs, write_json
 from metaqa.inference.reader import Reader
+from metaqa.modeling.cards import _card
+from metaqa.modeling.folders import _model_version, load_settings, locate
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.memory import out_of_memory_names
-from metaqa.modeling.pretrained import (
-    Pretrained,
-    _model_version,
-    load_settings,
-    load_tokenizer,
-    locate,
-)
+from metaqa.modeling.pretrained import Pretrained, load_tokenizer
 from metaqa.runs import assembly
 from metaqa.runs.contents import FORMAT_VERSION, RESULTS
 from metaqa.runs.corpus import Corpus, TrainingSet, _input_paths, by_domain, read_corpus
@@ -36,7 +32,7 @@ from metaqa.runs.folds import _cross_validate
 from metaqa.runs.inheriting import _carried, _inherited
 from metaqa.runs.plots import plot_run
 from metaqa.runs.teaching import _taught
-from metaqa.runs.validation import Answerer, Validator, _scores
+from metaqa.runs.validation import Answerer, Validator, _calibrate, _scores
 from metaqa.settings.commands import Config, FinetuneConfig
 from metaqa.settings.layers import _saved_config
 from metaqa.training.callbacks import Callback
@@ -152,7 +148,8 @@ def _run(
 
     state = folder.saved_state() if folder else None
     overlap = {s: _warn_of_overlap(s, e, member._trained_on) for s, e in scored.items()}
-    record = _facts(config, corpus, sampler, algorithm) | {"data": hashes, "overlap": overlap}
+    record = _facts(config, corpus, sampler, algorithm)
+    record.update(data=hashes, overlap=overlap)
     if world.is_first:
         log.info("%s", _plan(record, steps, folder.path if folder else None))
         if state is None:
@@ -171,12 +168,16 @@ def _run(
         loop.run()
     except DivergedError:
         if folder and world.is_first:
-            member.save(folder.path / "model")
+            replace(member, _card=_card(record | {"diverged": True})).save(folder.path / "model")
         raise
     trained_on = loop.trained_on()
     world._copy_from_first(member.model.parameters())
     scores, predictions = _scores(member, answerers, fit_on if world.is_first else None, exact)
+    if isinstance(config, FinetuneConfig) and world.is_first:
+        folds = record.get("cross_validation", {})
+        record["calibration"] = _calibrate(member, answerers.get("val"), folds, exact)
     member.model._lower = None
+    member._card = _card(record | {"steps": loop.steps, "scores": scores})
     reader = Reader([member], exact, decoder=config.scoring.decoder)
     if folder and world.is_first:
         _save(folder.path, member, corpus, predictions)

@@ -7,8 +7,9 @@ from typing import Any
 
 from metaqa.data.splits import _folds, passage_key
 from metaqa.evaluation.comparison import _differences
+from metaqa.evaluation.confidence import _fit_curve
 from metaqa.evaluation.metrics import score
-from metaqa.examples import Example
+from metaqa.examples import Example, Prediction
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.pretrained import Pretrained
@@ -34,17 +35,19 @@ def _cross_validate(
         target=replace(config.target, folds=0),
         scoring=replace(config.scoring, adapt_shots=0),
     )
-    after: dict[str, str] = {}
+    answers: dict[str, Prediction] = {}
     for number, held in enumerate(folds, 1):
         _log.info("Fold %d of %d.", number, len(folds))
-        after |= _answers(train(once, _without(corpus, held), start), held)
-    before = _answers(Reader([start], hardware, decoder=config.scoring.decoder), examples)
+        answers |= _answers(train(once, _without(corpus, held), start), held)
+    untuned = _answers(Reader([start], hardware, decoder=config.scoring.decoder), examples)
+    before, after = ({key: best.text for key, best in each.items()} for each in (untuned, answers))
     difference = _differences(examples, after, before)
     return {
         "folds": len(folds),
         "before": score(examples, before),
         "scores": score(examples, after),
         "difference": difference,
+        "calibration": list(_fit_curve(examples, [answers[e.id] for e in examples])),
         "advice": _advice(difference["f1"], len(examples)),
     }
 
@@ -60,8 +63,8 @@ def _without(corpus: Corpus, held: list[Example]) -> Corpus:
     return Corpus([p for p in training if p.examples], _unlabelled=rest(corpus._unlabelled))
 
 
-def _answers(reader: Reader, examples: list[Example]) -> dict[str, str]:
-    return {e.id: a.text for e, a in zip(examples, reader.answer_all(examples, 0), strict=True)}
+def _answers(reader: Reader, examples: list[Example]) -> dict[str, Prediction]:
+    return {e.id: a for e, a in zip(examples, reader.answer_all(examples, 0), strict=True)}
 
 
 def _advice(gain: dict[str, Any], questions: int) -> str:

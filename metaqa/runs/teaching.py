@@ -12,8 +12,9 @@ from metaqa.data.targets import _Target
 from metaqa.examples import Answer, Example
 from metaqa.inference.decoding import Candidates, choose
 from metaqa.inference.reader import Reader
+from metaqa.modeling.folders import _model_version, load_settings, locate
 from metaqa.modeling.hardware import Hardware
-from metaqa.modeling.pretrained import Pretrained, _model_version, load_settings, locate
+from metaqa.modeling.pretrained import Pretrained
 from metaqa.progress import _tracked
 from metaqa.runs.corpus import Corpus, TrainingSet, by_domain
 from metaqa.runs.inheriting import _carried, _inherited

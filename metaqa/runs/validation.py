@@ -13,6 +13,7 @@ from metaqa.data.sampling import Sampler
 from metaqa.data.task import Task
 from metaqa.data.windows import Windows, warn_of_cut_questions
 from metaqa.evaluation.calibration import fit_abstention
+from metaqa.evaluation.confidence import _fit_curve
 from metaqa.evaluation.metrics import score
 from metaqa.examples import Example, Prediction
 from metaqa.inference.backends import _TorchBackend
@@ -86,6 +87,22 @@ def _scores(
         member.settings = replace(member.settings, abstain_above=threshold)
     answers = {s: texts(a.examples, spans[s], threshold) for s, a in answerers.items()}
     return {s: score(a.examples, answers[s]) for s, a in answerers.items()}, answers
+
+
+def _calibrate(
+    member: Pretrained, val: Answerer | None, folds: dict[str, Any], hardware: Hardware
+) -> dict[str, Any] | None:
+    """Calibrate on the validation questions or the folds, whichever are more. Says on which."""
+    options: list[tuple[str, int, Any]] = []
+    if val:
+        options.append(("val", len(val.examples), _fit_curve(val.examples, val(member, hardware))))
+    if folds:
+        options.append(("folds", folds["scores"]["all"]["n"], folds.get("calibration")))
+    if not (fitted := [option for option in options if option[2]]):
+        return None
+    source, questions, curve = max(fitted, key=lambda option: option[1])
+    member.settings = replace(member.settings, calibration=curve)
+    return {"on": source, "questions": questions}
 
 
 class Validator:

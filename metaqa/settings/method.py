@@ -49,6 +49,9 @@ class ReaderSettings:
     length_prior_weight: Weight = 0.0
     abstain_above: float | None = None
     """Give no answer when the no-answer margin exceeds this. None: always answer."""
+    calibration: tuple[()] | tuple[float, float, float] = ()
+    """The logistic curve that makes confidence the chance of a right answer: its intercept, and
+    its weights for the two features in `metaqa.evaluation.confidence`. Empty: there is none."""
 
 
 @dataclass(frozen=True, config=STRICT)

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from metaqa.errors import UserError
+from metaqa.modeling.folders import load_settings, locate
 from metaqa.runs.inheriting import _carried
 from metaqa.settings import Precision
 from metaqa.settings.layers import flatten
@@ -166,8 +167,6 @@ def _saved_settings(model: str) -> Settings | None:
     """Those of a local model that has some. A hub model's are looked up when it is trained."""
     if not any(Path(model, part, "metaqa.json").expanduser().is_file() for part in ("", "model")):
         return None
-    from metaqa.modeling.pretrained import load_settings, locate  # these wait for torch
-
     return _carried(load_settings(locate(model)))
 
 

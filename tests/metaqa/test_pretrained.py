@@ -81,7 +81,7 @@ def test_a_mirror_that_has_no_settings_is_believed(monkeypatch, caplog):
         cause.response = SimpleNamespace(status_code=404)
         raise huggingface_hub.errors.LocalEntryNotFoundError("") from cause
 
-    monkeypatch.setattr(pretrained, "hf_hub_download", download)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
     assert (pretrained.load_settings("mill/plain"), caplog.text) == (ReaderSettings(), "")
 
 

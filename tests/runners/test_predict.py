@@ -12,13 +12,12 @@ from metaqa.data.predictions import WRITERS
 from metaqa.data.resuming import _PartialAnswers
 from metaqa.examples import Prediction
 from metaqa.inference.reader import Reader
-from metaqa.modeling.pretrained import _model_version
 
 ROOT = Path(__file__).parents[2]
 COMMAND = ["predict", "--model", "model", "--input", "in.jsonl", "--out"]
 # The command, killed at its fourth question. Stand-ins spare it the wait for torch.
 KILLED = """
-import contextlib, os, signal, sys
+import os, signal, sys
 from types import SimpleNamespace as Fake
 from metaqa.examples import Prediction
 from runners import predict
@@ -29,16 +28,16 @@ def answer_all(examples, runners_up):
             os.kill(os.getpid(), signal.SIGKILL)
         yield Prediction("before the kill")
 
-reader = Fake(load=lambda *_, **__: Fake(answer_all=answer_all))
+reader = Fake(load=lambda *_, **__: Fake(answer_all=answer_all, calibrated=True))
 sys.modules["metaqa.inference.reader"] = Fake(Reader=reader)
-sys.modules["metaqa.modeling.memory"] = Fake(out_of_memory_names=contextlib.nullcontext)
-sys.modules["metaqa.modeling.pretrained"] = Fake(_model_version=lambda _: os.environ["VERSION"])
 predict.main(sys.argv[2:])
 """
 
 
 class Stub:
     """Answers with the passage, and is interrupted once it has been asked `stop_at` questions."""
+
+    calibrated = True
 
     def __init__(self):
         self.asked, self.stop_at = [], None
@@ -96,7 +95,6 @@ def test_a_stopped_command_goes_on_to_the_same_file(metaqa, reader, suffix):
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
 def test_a_killed_command_keeps_its_answers(metaqa, reader, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    monkeypatch.setenv("VERSION", _model_version("model"))
     killed = subprocess.run([sys.executable, "-c", KILLED, *COMMAND, "a.json"], check=False)
     assert killed.returncode == -signal.SIGKILL
     metaqa(*COMMAND, "a.json")

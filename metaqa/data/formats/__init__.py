@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,9 @@ from metaqa.errors import UserError, option, some
 from metaqa.settings import ReadSettings
 
 log = logging.getLogger(__name__)
+
+_DOCUMENTS = (".txt", ".md", ".markdown", ".html", ".htm", ".pdf", ".docx")
+_FOR_DOCUMENTS = ". To put questions to documents, use `metaqa ask`"
 
 # Binary formats, by their first bytes.
 BINARY = {b"PAR1": parquet.rows, b"PK\x03\x04": xlsx.rows}
@@ -28,15 +32,18 @@ def read(path: Path, settings: ReadSettings) -> list[Record]:
     return list(_stream(path, settings))
 
 
-def _stream(path: Path, settings: ReadSettings) -> Iterator[Record]:
-    return _records(path, lambda columns: values(path, settings.encoding, columns), settings)
+def _stream(path: Path, settings: ReadSettings, columns: Columns | None = None) -> Iterator[Record]:
+    return _records(path, partial(values, path, settings.encoding), settings, columns)
 
 
 def _records(
-    path: Path, placed: Callable[[Columns], Iterable[tuple[str, Any]]], settings: ReadSettings
+    path: Path,
+    placed: Callable[[Columns], Iterable[tuple[str, Any]]],
+    settings: ReadSettings,
+    columns: Columns | None = None,
 ) -> Iterator[Record]:
     """The questions in a file's values, or in rows from memory that go by the name `path`."""
-    columns, asked = Columns(settings.columns), False
+    columns, asked = columns or Columns(settings.columns), False
     try:
         for place, value in placed(columns):
             for record in objects._read(place, value, columns):
@@ -46,8 +53,9 @@ def _records(
             raise UserError("holds no questions; pass data that does")
         columns.check_renames()
     except UserError as error:
-        raise UserError(f"{path}: {error}") from error
-    if unread := columns.passed_over():
+        prose = path.suffix.lower() in _DOCUMENTS and not asked
+        raise UserError(f"{path}: {error}{_FOR_DOCUMENTS * prose}") from error
+    if "context" in columns.required and (unread := columns.passed_over()):
         log.warning(
             "%s: columns or keys not read: %s (see %s)", path, some(unread), option("columns")
         )

@@ -9,6 +9,7 @@ from typing import Any
 
 from metaqa.data.formats import tables
 from metaqa.data.formats.columns import Columns
+from metaqa.data.formats.suggestions import _HEADINGS, _unguarded
 from metaqa.data.formats.text import _as_lines, _take
 from metaqa.errors import UserError
 from metaqa.examples import MAX_PASSAGE_CHARS
@@ -37,6 +38,8 @@ def rows(text: str | Iterator[str], columns: Columns) -> Iterator[tuple[str, Any
     spaced = all(cell.startswith(" ") for cell in header[1][1:] if cell)
     asks = [columns.recognises("question", [n]) for n in header[1] if "question" in columns.names]
     split = _split(chain(top, lines), separator, spaced, header, asks)
+    if any(columns.recognises(field, header[1]) for field in _HEADINGS.keys() & columns.names):
+        split = ((place, [*map(_unguarded, cells)]) for place, cells in split)
     return tables.named(split, header, columns)
 
 

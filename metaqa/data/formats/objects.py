@@ -83,6 +83,7 @@ def _record(place: str, value: Any, fields: dict[str, Any], columns: Columns) ->
             'several questions in one row; write a row for each (in pandas, orient="records")'
         )
     record = rows.read(place, fields)
+    record._columns = columns._others(value)
     label_studio._refuse_address(record.context, in_task=False)  # its flat exports
     if "detected_answers" in fields:
         return mrqa.add_spans(record, fields["detected_answers"])

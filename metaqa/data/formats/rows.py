@@ -7,6 +7,7 @@ from metaqa.data.alignment import _marked
 from metaqa.data.formats.columns import simplify
 from metaqa.data.formats.literals import unpack
 from metaqa.data.formats.records import Record, Stated, as_flag, as_list, as_offset, as_text
+from metaqa.data.formats.suggestions import _UNCHECKED, _is_suggestion, _reviewed
 from metaqa.errors import UserError
 
 _ANSWER_KEYS = {"text": "text", "answer": "text", "answerstart": "start", "start": "start"}
@@ -15,12 +16,15 @@ _START_AND_END = re.compile(r"\s*\(\s*(-?\d+)\s*,\s*(-?\d+)\s*\)\s*")
 
 def read(place: str, fields: dict[str, Any]) -> Record:
     """`fields` are under our names, and hold a context and a question."""
-    context = as_text(fields["context"], "context")
+    context = as_text(fields.get("context"), "context")
     question = as_text(fields["question"], "question")
     if not question.strip():
         return Record(place, as_text(fields.get("id"), "id"), context, question, None)
     others = _texts(_unpacked(fields.get("other_answers"), context))
     repairs: list[str] = []
+    if _is_suggestion(fields):
+        fields, checked = _reviewed(fields, context)
+        repairs += [] if checked else [_UNCHECKED]
     answers = _answers(fields, context, repairs)
     if "is_impossible" in fields and as_flag(fields["is_impossible"], "is_impossible"):
         if any(text.strip() for text, _ in answers or ()):

@@ -44,6 +44,7 @@ def named(rows: Iterable[Row], header: Row, columns: Columns) -> Iterator[tuple[
         limit = f". At most {MAX_ROWS_ABOVE_HEADER} rows may lie above the header (the limit)"
         raise UserError(f"{header[0]}: {error}{limit if late else ''}") from error
     indices = {field: names.index(name) for field, name in fields.items()}
+    others = _other_columns(names, set(indices.values())) if columns._keep_others else {}
     below = False
     for place, cells in rows:
         if not below or all(map(_blank, cells)):
@@ -57,7 +58,20 @@ def named(rows: Iterable[Row], header: Row, columns: Columns) -> Iterator[tuple[
         padded = [*cells, *[""] * (len(names) - len(cells))]
         row = {fields[field]: _cell(padded[index], field) for field, index in indices.items()}
         if not all(_repeats(row[fields[field]], fields[field]) for field in columns.required):
-            yield place, row
+            kept = ((name, padded[i]) for i, name in others.items() if names[i] or padded[i] != "")
+            yield place, row | dict(kept)
+
+
+def _other_columns(names: list[str], read: set[int]) -> dict[int, str]:
+    """A name of its own for each column that is not read."""
+    others: dict[int, str] = {}
+    used = {names[index] for index in read}
+    for index, name in enumerate(names):
+        if index not in read:
+            unique = name.strip() and name not in used
+            others[index] = name if unique else f"{name} column {index + 1}".strip()
+            used.add(name)
+    return others
 
 
 def _is_long(rows: Iterable[Row]) -> bool:

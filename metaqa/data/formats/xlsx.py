@@ -125,7 +125,8 @@ def _text(cell: Any, is_formula: bool) -> str | Unreadable:
     value, cure = cell.value, "format the cell as Text and type it again"
     unsaved = is_formula and value is None and cell.data_type != "str"
     if unsaved or cell.data_type == "e":
-        return Unreadable(f"cell {cell.coordinate} is a formula with an error or no result; {cure}")
+        why = f"cell {cell.coordinate} is a formula with an error or no result; {cure}"
+        return Unreadable(why, str(value or ""))
     if value is None or isinstance(value, str):
         # Escapes count in UTF-16, so an emoji may come as two of them.
         units = unescape(value or "").encode("utf-16", "surrogatepass")
@@ -139,7 +140,8 @@ def _text(cell: Any, is_formula: bool) -> str | Unreadable:
             return _number(value, *style.groups(""))
     return Unreadable(
         f"cell {cell.coordinate} holds {value} in the format {cell.number_format!r}, "
-        f"which does not say what was typed; {cure}"
+        f"which does not say what was typed; {cure}",
+        str(value).removesuffix(" 00:00:00"),
     )
 
 

@@ -1,0 +1,105 @@
+"""Finding, by BM25, the stretches of a set of documents that a question's words point to."""
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metaqa.data.documents import _Document, _read_documents
+from metaqa.data.stretches import _stretches
+from metaqa.errors import UserError
+
+_log = logging.getLogger(__name__)
+_UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han: a term a character
+_TERM = rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+"
+
+
+class _Stretch(NamedTuple):
+    document: _Document
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.document.text[self.start : self.end]
+
+
+class Documents:
+    """Documents with a search index, for `Reader.ask`. Build one to ask them many questions.
+
+    `texts` maps each document's name to its text, and `passed_over` each unread file's name to
+    the reason.
+
+    >>> Documents({"mill": "The miller keeps bees."}).texts["mill"]
+    'The miller keeps bees.'
+    """
+
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        if not isinstance(texts, Mapping) or not all(isinstance(t, str) for t in texts.values()):
+            raise UserError("pass a dict from names to texts; for files, use Documents.load(path)")
+        self.passed_over: dict[str, str] = {}
+        self._index([_Document(str(name), text) for name, text in texts.items()])
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], *, encoding: str = "utf-8") -> "Documents":
+        """Read and index text, Markdown, HTML, PDF and Word files.
+
+        Args:
+            path: A file, or a folder with its subfolders.
+            encoding: That of text files, and of HTML that declares none.
+        """
+        if not isinstance(path, str | os.PathLike):
+            raise UserError(f"cannot read {path!r:.60}; pass a path, or Documents({{name: text}})")
+        self = cls.__new__(cls)
+        documents, self.passed_over = _read_documents(Path(path).expanduser(), encoding)
+        self._index(documents)
+        return self
+
+    def _index(self, documents: Sequence[_Document]) -> None:
+        import bm25s
+
+        if blank := [document.name for document in documents if not document.text.strip()]:
+            raise UserError(f"the document {blank[0]!r} holds no text; leave it out")
+        self.texts = {document.name: document.text for document in documents}
+        self._stretches: list[_Stretch] = []
+        self._bounds = [0]  # where each document's stretches start
+        for document in documents:
+            self._stretches += (_Stretch(document, *place) for place in _stretches(document.text))
+            self._bounds.append(len(self._stretches))
+        # A document's name often says what its text takes for granted, such as whose it is.
+        texts = [f"{os.path.splitext(s.document.name)[0]} {s.text}" for s in self._stretches]  # noqa: PTH122
+        terms = _terms(texts, return_ids=True)
+        if not any(terms.vocab):
+            raise UserError("the documents hold no words to search; pass others")
+        self._bm25 = bm25s.BM25()
+        self._bm25.index(terms, show_progress=False)
+
+    def _search(self, question: str, count: int, each: bool) -> list[list[tuple[_Stretch, float]]]:
+        """The best stretches with their scores: one list, or with `each` one for each document."""
+        [terms] = _terms([question], return_ids=False)
+        scores = self._bm25.get_scores(terms) if terms else np.zeros(len(self._stretches))
+        if not scores.any() and not each and len(scores) > count:
+            _log.warning("No word of %r is in the documents, so nothing is read.", question[:80])
+            return [[]]
+        groups = pairwise(self._bounds) if each else [(0, len(scores))]
+        best = (a + np.argsort(-scores[a:b], kind="stable")[:count] for a, b in groups)
+        return [[(self._stretches[i], float(scores[i])) for i in found] for found in best]
+
+
+def _terms(texts: list[str], return_ids: bool) -> Any:
+    """Words, stemmed as English, without its commonest ones."""
+    import bm25s
+    from Stemmer import Stemmer
+
+    return bm25s.tokenize(
+        texts,
+        token_pattern=_TERM,
+        stopwords="en_plus",
+        stemmer=Stemmer("english"),
+        return_ids=return_ids,
+        show_progress=False,
+    )

@@ -1,0 +1,98 @@
+"""Model cards: the README.md that says where a saved model came from and how it scored."""
+
+import logging
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+_log = logging.getLogger(__name__)
+_CARD_FILES = ("README.md", "MODEL_CARD.md")  # the second, where a user's file has the first name
+_MARK = "<!-- metaqa wrote this card, and may replace it. Delete this line to keep your edits. -->"
+_HEAD = f"""---
+pipeline_tag: question-answering
+tags: [metaqa]
+---
+{_MARK}
+
+# An extractive question-answering reader
+
+`metaqa.Reader.load(FOLDER).answer(question=..., context=...)` gives a span of the context.
+"""
+_MARKUP = re.compile(r"[\\`*\[\]<>|&]")
+
+
+def _card(run: Mapping[str, Any]) -> str:
+    """From a run's record and scores. It holds no text of the data, and no path but last names."""
+    lines = [
+        f"- Starting model: {_name(run['model'])}",
+        f"- Training: `metaqa {run['command']}`, seed {run['seed']}, in {run['precision']}"
+        + (", until its loss diverged" if run.get("diverged") else f", {run['steps']:,} steps"),
+        "- Data: " + ", ".join(f"{_text(t['name'])} ({t['questions']:,})" for t in run["tasks"]),
+        f"- Decoder: {run['decoder']}",
+    ]
+    if run["built_in_sample"]:
+        lines.append("- The data is metaqa's built-in sample, which is tiny and model-written.")
+    if teacher := run.get("teacher"):
+        count = run["model_labelled_questions"]
+        lines.append(f"- Teacher: {_name(teacher)}; {count:,} questions are model-labelled")
+    if fitted := run.get("calibration"):
+        lines.append(f"- Confidence: calibrated on {fitted['questions']} questions")
+    else:
+        lines.append("- Confidence: not calibrated, so it is not the chance of a right answer")
+    return "\n".join([_HEAD, *lines, "", "## Scores", "", *_scores(run), ""])
+
+
+def _scores(run: Mapping[str, Any]) -> list[str]:
+    rows = [
+        (
+            split + ", which selected the weights" * (split == run["val"]),
+            scores,
+            run["before"].get(split),
+        )
+        for split, scores in run.get("scores", {}).items()
+    ]
+    if folds := run.get("cross_validation"):
+        rows.append((f"training, in {folds['folds']} folds", folds["scores"], folds["before"]))
+    if not rows:
+        return ["It was not scored."]
+    lines = ["| questions | n | EM | F1 | the starting model's F1 |", "|---|---|---|---|---|"]
+    for name, scores, before in rows:
+        now, then = scores["all"], f"{before['all']['f1']:.2f}" if before else ""
+        lines.append(f"| {_text(name)} | {now['n']} | {now['em']:.2f} | {now['f1']:.2f} | {then} |")
+    return lines
+
+
+def _read_card(source: str) -> str:
+    """The card that metaqa wrote for this model; else one that says what little is known."""
+    for path in filter(_is_our_card, (Path(source, name) for name in _CARD_FILES)):
+        return path.read_text("utf-8", "replace")
+    return (
+        f"{_HEAD}\n- Starting model: {_name(source)}, whose weights it has\n"
+        "- Data and scores: not recorded here; see that model\n- Decoder: exact\n"
+    )
+
+
+def _write_card(card: str, into: Path, home: Path) -> None:
+    """`into` is the folder `home`, or one whose files will join it. Users' files there stay."""
+    for name in _CARD_FILES:
+        if not (home / name).exists() or _is_our_card(home / name):
+            (into / name).write_text(card or _HEAD, "utf-8")
+            return
+    _log.warning("%s: wrote no model card, as %s are yours", home, " and ".join(_CARD_FILES))
+
+
+def _is_our_card(path: Path) -> bool:
+    return path.name in _CARD_FILES and path.is_file() and _MARK.encode() in path.read_bytes()
+
+
+def _name(model: str) -> str:
+    path = Path(model)
+    if path.is_absolute() or len(path.parts) > 2:
+        return _text("/".join(path.parts[-2:]) if path.name == "model" else path.name)
+    return _text(model)
+
+
+def _text(text: str) -> str:
+    """A user's name for something, which Markdown will show as it is."""
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))

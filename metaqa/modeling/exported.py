@@ -1,0 +1,68 @@
+"""An exported model, run by ONNX Runtime. Nothing here imports torch or transformers."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from metaqa.data.windows import Windower, Windows
+from metaqa.errors import UserError
+from metaqa.modeling._checks import _reason
+from metaqa.modeling.folders import _ONNX_FILE, SETTINGS_FILE, _load_trained_on, load_settings
+from metaqa.settings import ReaderSettings
+
+_TOKENIZER_FILE = "tokenizer.json"
+_CPU = SimpleNamespace(device=SimpleNamespace(type="cpu"), precision="fp32")  # for a `Hardware`
+_WINDOWS_AT_ONCE = 2  # the second fills the cores while the first is in a step that uses one
+
+
+@dataclass
+class _Exported:
+    """As much of a `Pretrained` as answering needs."""
+
+    session: Any
+    tokenizer: Tokenizer
+    settings: ReaderSettings
+    _trained_on: frozenset[str] = frozenset()
+
+    @classmethod
+    def load(cls, folder: Path) -> "_Exported":
+        if not (folder / SETTINGS_FILE).is_file():
+            raise UserError(f"{folder}: has no {SETTINGS_FILE}; write it with `metaqa export`")
+        settings, file = load_settings(str(folder)), folder / _TOKENIZER_FILE
+        try:
+            tokenizer = Tokenizer.from_file(str(file))
+            session = _session(str(file := folder / _ONNX_FILE))
+        except Exception as error:  # both libraries raise Exception itself
+            raise UserError(f"{file}: cannot load it ({_reason(error)}); export again") from error
+        return cls(session, tokenizer, settings, _load_trained_on(str(folder)))
+
+    def windower(self) -> Windower:
+        return Windower(self.tokenizer, self.settings.windows)
+
+    def logits(self, windows: Windows) -> list[np.ndarray]:
+        """[2, length] for each window. Each runs alone, so nothing is padded."""
+        names = [given.name for given in self.session.get_inputs()]  # token ids, and maybe types
+
+        def run(row: int) -> np.ndarray:
+            inputs = (ids[None].astype(np.int64) for ids in windows.inputs(row))
+            return np.concatenate(self.session.run(None, dict(zip(names, inputs, strict=False))))
+
+        with ThreadPoolExecutor(_WINDOWS_AT_ONCE) as pool:
+            return list(pool.map(run, range(len(windows))))
+
+
+def _session(model: str | bytes, threads: int | None = None) -> Any:
+    """For a model's file or bytes. Like torch, it heeds OMP_NUM_THREADS."""
+    import onnxruntime
+
+    options, asked = onnxruntime.SessionOptions(), os.environ.get("OMP_NUM_THREADS", "")
+    options.intra_op_num_threads = threads or (int(asked) if asked.isdecimal() else 0)
+    options.log_severity_level = 3  # errors
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

@@ -1,0 +1,96 @@
+"""`metaqa ask`: answer questions from a folder of documents."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic.dataclasses import dataclass
+
+from metaqa.data.asked import _SUFFIXES, _read_questions, _write_answers
+from metaqa.data.writing import check_target
+from metaqa.errors import UserError
+from metaqa.examples import DocumentAnswer, Example
+from metaqa.files import _refuse_inputs_as_outputs
+from metaqa.modeling.memory import out_of_memory_names
+from metaqa.progress import _tracked
+from metaqa.settings import STRICT, ReadSettings, Size
+from runners.answering import Models, ReaderFlags, _reader, _say_if_uncalibrated, parse
+from runners.cli import guarded
+
+_log = logging.getLogger("runners.ask")
+_SHOWN = 3
+
+
+@dataclass(frozen=True, config=STRICT)
+class _Flags:
+    """Answer questions from a folder of text, Markdown, HTML, PDF and Word files."""
+
+    model: Models
+    """A hub name, a model folder, a run folder or an export. Repeat the flag for an ensemble."""
+    documents: Path
+    """A file, or a folder with its subfolders."""
+    question: str | None = None
+    """What to ask."""
+    questions: Path | None = None
+    """A .txt file with a question on each line, or a sheet or JSON with a `question` column."""
+    each: bool = False
+    """Ask every question of every document. A sheet then has a row for each document."""
+    out: Path | None = None
+    """.xlsx or .csv: a sheet to read and correct. .jsonl: with offsets. None: print them."""
+    answers: Size | None = None
+    """The most answers to a question. None: 1 in a file, and 3 when printed."""
+    stretches: Size | None = None
+    """How many stretches to read for a question. None: 5, or with --each 3 of each document."""
+    reader: ReaderFlags = ReaderFlags()
+    read: ReadSettings = ReadSettings()
+
+
+def main(argv: Sequence[str]) -> None:
+    flags = parse(_Flags, "ask", argv)
+    if bool(flags.question and flags.question.strip()) == bool(flags.questions):
+        raise UserError("pass either --question TEXT or --questions FILE")
+    if flags.each and flags.answers:
+        raise UserError("--each gives one answer for each document; drop --answers")
+    if flags.out:
+        check_target(flags.out, _SUFFIXES)
+        _refuse_inputs_as_outputs([flags.out], [flags.documents, flags.questions, *flags.model])
+    questions = [Example("1", "", flags.question or "", labelled=False)]
+    if flags.questions:
+        questions = _read_questions(flags.questions, flags.read)
+    from metaqa.inference.retrieval import Documents  # only now, so that --help is quick
+
+    reader = _reader(flags.model, flags.reader)
+    documents = Documents.load(flags.documents, encoding=flags.read.encoding)
+    _log.info("%s", f"Read {len(documents.texts):,} documents.")
+    _say_if_uncalibrated(reader)
+    most, found = flags.answers or (1 if flags.out else _SHOWN), []
+    with out_of_memory_names("--batch-size"):
+        for asked in _tracked(questions, len(questions), "question") if flags.out else questions:
+            answers = reader.ask(
+                asked.question, documents, answers=most, stretches=flags.stretches, each=flags.each
+            )
+            found.append((asked, answers))
+            if not flags.out:
+                _print(asked.question, answers)
+    if flags.out:
+        _write_answers(flags.out, found, flags.each, flags.documents.resolve().stem)
+        given = sum(bool(answer.text) for _, answers in found for answer in answers)
+        print(f"Wrote {given:,} answers to {flags.out}.")
+
+
+def _print(question: str, answers: Sequence[DocumentAnswer]) -> None:
+    lines = [question] if answers else [question, "  (no answer)"]
+    for answer in answers:
+        place = answer.document + (f", page {answer.page}" if answer.page else "")
+        if answer.text:
+            lines.append(f"  {answer.text}  ({place}; confidence {answer.confidence:.2f})")
+            lines.append(f"      {answer.sentence}")
+        else:
+            lines.append(f"  (no answer)  ({place})")
+    for line in lines:  # a document's control characters must not steer the terminal
+        print("".join(letter if letter.isprintable() else " " for letter in line))
+
+
+if __name__ == "__main__":
+    sys.exit(guarded(main))

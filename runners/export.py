@@ -1,0 +1,48 @@
+"""`metaqa export`: write an ONNX reader."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic.dataclasses import dataclass
+
+from metaqa.data.loading import load
+from metaqa.files import _refuse_inputs_as_outputs
+from metaqa.modeling.folders import _check_destination
+from metaqa.settings import STRICT, ReadSettings
+from runners.answering import parse
+from runners.cli import guarded
+
+
+@dataclass(frozen=True, config=STRICT)
+class _Flags:
+    """Write an ONNX reader, which answers without torch, and check it against its source."""
+
+    model: str
+    """A hub name, a model folder or a run folder."""
+    out: Path
+    """A new or empty folder. It then serves as --model wherever questions are answered."""
+    int8: bool = False
+    """With 8-bit weights: smaller and faster, and a little less accurate."""
+    check: Path | None = None
+    """Questions on which to compare the two; with answers, F1 too. None: the built-in sample's."""
+    overwrite: bool = False
+    """Replace the export in --out."""
+    read: ReadSettings = ReadSettings()
+
+
+def main(argv: Sequence[str]) -> None:
+    flags = parse(_Flags, "export", argv)
+    _refuse_inputs_as_outputs([flags.out], [flags.model, flags.check])
+    _check_destination(flags.out, flags.overwrite, export=True)
+    check = load(flags.check, flags.read, labelled=False) if flags.check else None
+    from metaqa.inference.exporting import _said  # only now: it waits for torch
+    from metaqa.inference.reader import Reader
+
+    reader = Reader.load(flags.model, device="cpu")
+    found = reader.export(flags.out, int8=flags.int8, check=check, overwrite=flags.overwrite)
+    print(f"Wrote {flags.out}. {_said(found)}")
+
+
+if __name__ == "__main__":
+    sys.exit(guarded(main))

@@ -1,0 +1,80 @@
+"""`metaqa suggest`: the questions to label next, with a reader's answers to correct."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from pydantic.dataclasses import dataclass
+
+from metaqa.data.loading import _load_to_disk
+from metaqa.data.picking import _label_studio_task, _least_sure, _spread
+from metaqa.data.sheets import _review_row, _write_sheet
+from metaqa.data.writing import check_target
+from metaqa.errors import UserError
+from metaqa.files import _refuse_inputs_as_outputs, atomic, write_json
+from metaqa.settings import STRICT, Count, ReadSettings, Size
+from runners.answering import Models, ReaderFlags, _answer_all, _reader, parse
+from runners.cli import guarded
+
+_log = logging.getLogger("runners.suggest")
+
+
+@dataclass(frozen=True, config=STRICT)
+class _Flags:
+    """Pick the questions to label next, and fill in a reader's answers to correct."""
+
+    model: Models
+    """A hub name, a model folder, a run folder or an export. Repeat the flag for an ensemble."""
+    input: Path
+    """Questions with their passages, such as a sheet from `ask`. Labelled ones are not picked."""
+    out: Path
+    """.xlsx or .csv: a sheet. .json: Label Studio tasks, with the answers as predictions."""
+    n: Size = 50
+    """How many to pick."""
+    pick: Literal["spread", "unsure"] = "spread"
+    """spread: at random, over as many passages as there are. unsure: the least confident."""
+    seed: Count = 0
+    """Decides the random picks."""
+    overwrite: bool = False
+    """Replace --out, and any corrections in it."""
+    reader: ReaderFlags = ReaderFlags()
+    read: ReadSettings = ReadSettings(blank_answers="unlabelled")
+
+
+def main(argv: Sequence[str]) -> None:
+    flags = parse(_Flags, "suggest", argv)
+    check_target(flags.out, (".xlsx", ".csv", ".json"))
+    _refuse_inputs_as_outputs([flags.out], [flags.input, *flags.model])
+    if flags.out.exists() and not flags.overwrite:
+        raise UserError(f"{flags.out}: exists, and may hold labels; pass --overwrite or another")
+    with _load_to_disk(flags.input, flags.read) as files:
+        everything = [example for file in files for example in file.examples]
+    pool = [example for example in everything if not example.labelled and example.context.strip()]
+    if not pool:
+        raise UserError(f"{flags.input}: each question has a label or no passage; pass others")
+    if len(pool) < len(everything):
+        _log.info("%s", f"{len(everything) - len(pool):,} have a label or no passage: not picked.")
+    if len(pool) < flags.n:
+        _log.warning("There are only %d questions to pick, not %d.", len(pool), flags.n)
+
+    reader = _reader(flags.model, flags.reader)
+    if flags.pick == "spread":
+        picked = [pool[index] for index in _spread(pool, flags.n, flags.seed)]
+        pairs = list(zip(picked, _answer_all(reader, picked), strict=True))
+    else:
+        answers = _answer_all(reader, pool)
+        pairs = [(pool[index], answers[index]) for index in _least_sure(answers, flags.n)]
+    if flags.out.suffix.lower() == ".json":
+        write_json(flags.out, [_label_studio_task(*pair) for pair in pairs])
+        how = "Import it into a Label Studio project with the question-answering template"
+    else:
+        with atomic(flags.out) as partial:
+            _write_sheet(partial, (_review_row(*pair) for pair in pairs))
+        how = "Put an x beside each right answer, and type over each wrong one"
+    print(f"Wrote {len(pairs):,} questions to {flags.out}. {how}.")
+
+
+if __name__ == "__main__":
+    sys.exit(guarded(main))
