@@ -8,6 +8,8 @@ from benchmarks.limit import limit
 from benchmarks.timing import Contender
 from metaqa.modeling.hardware import Hardware
 
+_PEER_BATCHES = (1, 16)
+
 
 class Target(NamedTuple):
     """`ours` should get through at least `least` times as many tokens a second as `other`."""
@@ -50,6 +52,11 @@ def prediction(hardware: Hardware) -> dict[str, Contender]:
         table[f"predict-{each.precision}"] = Contender(ours.prediction, each)
     if hardware.device.type == "cpu":
         table["predict-int8"] = Contender(partial(ours.prediction, int8=True), fp32)
+        table["predict-onnx-fp32"] = Contender(ours.onnx_prediction, fp32)
+        table["predict-onnx-int8"] = Contender(partial(ours.onnx_prediction, int8=True), fp32)
+        for size in _PEER_BATCHES:
+            loop = partial(peers.onnx_prediction, batch_size=size)
+            table[f"predict-transformers-onnx-{size}"] = Contender(loop, fp32)
     return table
 
 
@@ -69,10 +76,15 @@ def targets(hardware: Hardware) -> list[Target]:
         Target("adversary and penalties, at most 10% slower", f"adversary-{best}", step, 1 / 1.1),
         Target("finetune's preset quick, against best", f"quick-{best}", f"best-{best}", 2.0),
     ]
-    predictions = {"fp32": 1.7, "int8": 3.0}
-    return rows + [
+    predictions = {"fp32": 1.7, "int8": 3.0, "onnx-int8": 4.0}
+    rows += [
         Target("prediction", f"predict-{kind}", "predict-papers", predictions.get(kind))
-        for kind in dict.fromkeys(["fp32", best, "int8"])
+        for kind in dict.fromkeys(["fp32", best, "int8", "onnx-fp32", "onnx-int8"])
+    ]
+    what = "an int8 export, against transformers on ONNX Runtime"
+    return rows + [
+        Target(what, "predict-onnx-int8", f"predict-transformers-onnx-{size}", 1.0)
+        for size in _PEER_BATCHES
     ]
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from itertools import cycle
+from tempfile import TemporaryDirectory
 
 from benchmarks.timing import Stopwatch
 from benchmarks.workload import BATCH_SIZE, WINDOWS, Workload
@@ -94,7 +95,22 @@ def prediction(
         quantise(model)
     member = Pretrained(model, load_tokenizer(work.source), ReaderSettings())
     reader = Reader([member], hardware, batch_size=1 if int8 else None)
-    windower = member.windower()
+    _predict(reader, work, stopwatch)
+
+
+def onnx_prediction(
+    work: Workload, hardware: Hardware, stopwatch: Stopwatch, int8: bool = False
+) -> None:
+    """The same, from an export."""
+    member = Pretrained(SpanModel(work.qa_model()), load_tokenizer(work.source), ReaderSettings())
+    with TemporaryDirectory() as folder:
+        Reader([member], hardware).export(folder, int8=int8, check=work.laps[0].questions[:2])
+        reader = Reader.load(folder)
+    _predict(reader, work, stopwatch)
+
+
+def _predict(reader: Reader, work: Workload, stopwatch: Stopwatch) -> None:
+    windower = reader.members[0].windower()
     counts = iter([int(windower(lap.questions).rows["length"].sum()) for lap in work.laps])
     for lap in stopwatch:
         list(reader.answer_all(lap.questions, runners_up=0))

@@ -1,22 +1,26 @@
-"""What metaqa is measured against: the papers' loops and the transformers Trainer.
+"""What metaqa is measured against: the papers' loops, the Trainer, and plain ONNX Runtime.
 
 They get their windows from our windower, so the papers' slower tokenising is not held against them.
 """
 
-from collections.abc import Sequence
+import logging
+import warnings
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, product
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+import onnx
 import torch
 from torch import Tensor
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
 from benchmarks.timing import Stopwatch
 from benchmarks.workload import BATCH_SIZE, WINDOWS, Workload, tokens
-from metaqa.data.windows import Window, Windower
+from metaqa.data.windows import Window, Windower, Windows
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.pretrained import load_tokenizer
 from metaqa.settings import OptimiserSettings, ReaderSettings
@@ -119,11 +123,54 @@ def papers_prediction(work: Workload, hardware: Hardware, stopwatch: Stopwatch) 
             ids, mask = (batch[key].to(hardware.device) for key in ("input_ids", "attention_mask"))
             out = model(input_ids=ids, attention_mask=mask)
             logits.append(torch.stack([out.start_logits, out.end_logits], 1))
-        best: dict[int, tuple[float, int, int]] = {}
-        for row, (start, end) in zip(source.rows, torch.cat(logits).cpu().numpy(), strict=True):
-            span, example = _best_span(row, start, end), int(row["example"])
-            best[example] = max(best.get(example, span), span)
+        _decode(source, torch.cat(logits).cpu().numpy())
         stopwatch.tokens += tokens(windows)
+
+
+def onnx_prediction(
+    work: Workload, hardware: Hardware, stopwatch: Stopwatch, batch_size: int
+) -> None:
+    """transformers' model on ONNX Runtime, with its own dynamic int8 and its default settings.
+
+    Batches are padded to their longest window, so a batch of one has no padding.
+    """
+    import onnxruntime
+    from onnxruntime.quantization import quantize_dynamic
+
+    names, model = ("input_ids", "attention_mask"), work.qa_model().eval()
+    with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        exact, rounded = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
+        logging.disable(logging.WARNING)  # the exporter's advice
+        torch.onnx.export(
+            model,
+            (),
+            exact,
+            kwargs={name: torch.ones(2, 40, dtype=torch.long) for name in names},
+            dynamic_shapes={name: {0: "batch", 1: "tokens"} for name in names},
+            verbose=False,
+        )
+        logging.disable(logging.NOTSET)
+        graph = onnx.load(exact)
+        del graph.graph.value_info[:]  # the quantiser infers shapes anew, and trips over these
+        quantize_dynamic(graph, rounded, ["MatMul"], per_channel=True, reduce_range=True)
+        session = onnxruntime.InferenceSession(rounded, providers=["CPUExecutionProvider"])
+    windower = Windower(load_tokenizer(work.source).backend_tokenizer, WINDOWS)
+    for lap in stopwatch:
+        source = windower(lap.questions)
+        windows = [Window(source, row) for row in range(len(source))]
+        logits: list[np.ndarray] = []
+        for at in range(0, len(windows), batch_size):
+            batch = padded(windows[at : at + batch_size])
+            logits += [*np.stack(session.run(None, {n: batch[n].numpy() for n in names}), 1)]
+        _decode(source, logits)
+        stopwatch.tokens += tokens(windows)
+
+
+def _decode(source: Windows, logits: Iterable[np.ndarray]) -> None:
+    best: dict[int, tuple[float, int, int]] = {}
+    for row, (start, end) in zip(source.rows, logits, strict=True):
+        span, example = _best_span(row, start, end), int(row["example"])
+        best[example] = max(best.get(example, span), span)
 
 
 def _best_span(row: np.void, start: np.ndarray, end: np.ndarray) -> tuple[float, int, int]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic.dataclasses import dataclass
 
 from metaqa.data.asked import _SUFFIXES, _read_questions, _write_answers
+from metaqa.data.sheets import _refuse_checked_sheet
 from metaqa.data.writing import check_target
 from metaqa.errors import UserError
 from metaqa.examples import DocumentAnswer, Example
@@ -55,6 +56,7 @@ def main(argv: Sequence[str]) -> None:
     if flags.out:
         check_target(flags.out, _SUFFIXES)
         _refuse_inputs_as_outputs([flags.out], [flags.documents, flags.questions, *flags.model])
+        _refuse_checked_sheet(flags.out)
     questions = [Example("1", "", flags.question or "", labelled=False)]
     if flags.questions:
         questions = _read_questions(flags.questions, flags.read)

@@ -12,6 +12,7 @@ from pydantic.dataclasses import dataclass
 from metaqa.data.loading import Loaded, _load_to_disk
 from metaqa.data.predictions import _check_questions_fit, check_output_path, write_predictions
 from metaqa.data.resuming import _PartialAnswers, _questions_hash
+from metaqa.data.sheets import _refuse_checked_sheet
 from metaqa.errors import StoppedError, UserError
 from metaqa.examples import Example
 from metaqa.files import _refuse_inputs_as_outputs
@@ -59,6 +60,7 @@ def main(argv: Sequence[str]) -> None:
     check_output_path(flags.out)
     partial = _PartialAnswers(flags.out)
     _refuse_inputs_as_outputs([flags.out, partial.path], [flags.input, *flags.model])
+    _refuse_checked_sheet(flags.out)
     with _load_to_disk(flags.input, flags.read) as files, partial.claimed():
         _check_questions_fit(flags.out, _examples(files))
         try:

@@ -10,7 +10,7 @@ from pydantic.dataclasses import dataclass
 
 from metaqa.data.loading import _load_to_disk
 from metaqa.data.picking import _label_studio_task, _least_sure, _spread
-from metaqa.data.sheets import _review_row, _write_sheet
+from metaqa.data.sheets import _refuse_checked_sheet, _review_row, _write_sheet
 from metaqa.data.writing import check_target
 from metaqa.errors import UserError
 from metaqa.files import _refuse_inputs_as_outputs, atomic, write_json
@@ -37,8 +37,6 @@ class _Flags:
     """spread: at random, over as many passages as there are. unsure: the least confident."""
     seed: Count = 0
     """Decides the random picks."""
-    overwrite: bool = False
-    """Replace --out, and any corrections in it."""
     reader: ReaderFlags = ReaderFlags()
     read: ReadSettings = ReadSettings(blank_answers="unlabelled")
 
@@ -47,8 +45,7 @@ def main(argv: Sequence[str]) -> None:
     flags = parse(_Flags, "suggest", argv)
     check_target(flags.out, (".xlsx", ".csv", ".json"))
     _refuse_inputs_as_outputs([flags.out], [flags.input, *flags.model])
-    if flags.out.exists() and not flags.overwrite:
-        raise UserError(f"{flags.out}: exists, and may hold labels; pass --overwrite or another")
+    _refuse_checked_sheet(flags.out)
     with _load_to_disk(flags.input, flags.read) as files:
         everything = [example for file in files for example in file.examples]
     pool = [example for example in everything if not example.labelled and example.context.strip()]

@@ -47,6 +47,17 @@ def test_the_spreadsheet_page_runs_from_top_to_bottom(checkout, capsys):
     assert capsys.readouterr().out.splitlines()[-1] in "The buns are iced."
 
 
+def test_the_documents_page_runs_from_top_to_bottom(checkout, capsys):
+    for argv in commands("docs/documents.md"):
+        assert cli.main(argv) == 0, argv
+    assert len(list(load_workbook("runs/table.xlsx").active.values)) == 1 + 6
+    assert Path("runs/errors.html").read_text("utf-8").count("<article") == 18
+    names = {}
+    exec(blocks("docs/documents.md", "python")[0], names)
+    assert len(names["documents"].texts) == 6
+    assert len(metaqa.load_examples("docs/example/checked.csv", strict=True)) == 24
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
 def test_the_python_examples_run(checkout, page):
     names = {}
@@ -58,7 +69,8 @@ def test_the_api_page_and_the_docstrings_name_every_argument():
     page = (ROOT / "docs/api.md").read_text("utf-8")
     calls = [metaqa.finetune, metaqa.meta_train, metaqa.multitask, metaqa.load_examples]
     calls += [
-        getattr(Reader, name) for name in ("load", "answer", "answer_all", "evaluate", "save")
+        getattr(Reader, name)
+        for name in ("load", "answer", "answer_all", "evaluate", "save", "ask", "export")
     ]
     for call in calls:
         arguments = [name for name in inspect.signature(call).parameters if name != "self"]

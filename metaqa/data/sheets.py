@@ -5,14 +5,17 @@ import json
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from metaqa.data import formats
 from metaqa.data.disk import _Disk, _DiskList
-from metaqa.data.formats.columns import _is_read_back, simplify
-from metaqa.data.formats.suggestions import _HEADINGS, _guarded
-from metaqa.errors import UserError
+from metaqa.data.formats import xlsx
+from metaqa.data.formats.columns import Columns, _is_read_back, simplify
+from metaqa.data.formats.suggestions import _HEADINGS, _guarded, _is_suggestion, _reviewed
+from metaqa.errors import UserError, option
 from metaqa.examples import Example, Prediction
 
 _log = logging.getLogger(__name__)
@@ -45,6 +48,28 @@ def _review_row(example: Example, best: Prediction, **more: Any) -> dict[str, An
             name += " (yours)"
         row[name] = value
     return row | ours
+
+
+def _refuse_checked_sheet(path: Path) -> None:
+    """A sheet that we wrote is the user's once they have checked a row of it."""
+    if not path.is_file() or path.suffix.lower() not in (".xlsx", ".csv"):
+        return
+    columns, checked = Columns(), False
+    xlsx.log.disabled = True  # what it passes over in this file is of no concern here
+    try:
+        with suppress(UserError):
+            rows = (
+                columns.pick(row)
+                for _, row in formats.values(path, "latin-1", columns)
+                if isinstance(row, dict)
+            )
+            checked = any(_reviewed(row, "")[1] for row in takewhile(_is_suggestion, rows))
+    finally:
+        xlsx.log.disabled = False
+    if checked:
+        raise UserError(
+            f"{path}: holds checked answers; move it, or choose another {option('out')}"
+        )
 
 
 def _write_sheet(path: Path, rows: Iterable[_Row], before: Mapping[str, list[_Row]] = {}) -> None:

@@ -9,7 +9,7 @@ from metaqa.inference.retrieval import Documents, _Stretch
 
 _Read = Callable[[Iterator[Example], int], Iterator[Prediction]]
 _STRETCHES, _STRETCHES_OF_EACH = 5, 3
-_SEARCH_WEIGHT = 1.0  # logits for a point of BM25
+_SEARCH_WEIGHT = 2.0  # logits for a point of BM25
 
 
 def _ask(

@@ -14,6 +14,8 @@ from metaqa.data.stretches import _stretches
 from metaqa.errors import UserError
 
 _log = logging.getLogger(__name__)
+_K1 = 0.9  # how fast a repeated word stops counting; the usual value for short passages
+_PAIR_WEIGHT = 0.3  # of neighbouring words that a stretch has in the same order
 _UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han: a term a character
 _TERM = rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+"
 
@@ -71,17 +73,17 @@ class Documents:
             self._stretches += (_Stretch(document, *place) for place in _stretches(document.text))
             self._bounds.append(len(self._stretches))
         # A document's name often says what its text takes for granted, such as whose it is.
-        texts = [f"{os.path.splitext(s.document.name)[0]} {s.text}" for s in self._stretches]  # noqa: PTH122
-        terms = _terms(texts, return_ids=True)
-        if not any(terms.vocab):
+        texts = [f"{s.document.name.rsplit('.', 1)[0]} {s.text}" for s in self._stretches]
+        if not any(terms := _terms(texts)):
             raise UserError("the documents hold no words to search; pass others")
-        self._bm25 = bm25s.BM25()
-        self._bm25.index(terms, show_progress=False)
+        self._bm25 = bm25s.BM25(k1=_K1)
+        self._bm25.index([words + _pairs(words) for words in terms], show_progress=False)
 
     def _search(self, question: str, count: int, each: bool) -> list[list[tuple[_Stretch, float]]]:
         """The best stretches with their scores: one list, or with `each` one for each document."""
-        [terms] = _terms([question], return_ids=False)
-        scores = self._bm25.get_scores(terms) if terms else np.zeros(len(self._stretches))
+        [words], scores = _terms([question]), np.zeros(len(self._stretches))
+        for terms, weight in ((words, 1.0), (_pairs(words), _PAIR_WEIGHT)):
+            scores += weight * self._bm25.get_scores(terms) if terms else 0
         if not scores.any() and not each and len(scores) > count:
             _log.warning("No word of %r is in the documents, so nothing is read.", question[:80])
             return [[]]
@@ -90,7 +92,7 @@ class Documents:
         return [[(self._stretches[i], float(scores[i])) for i in found] for found in best]
 
 
-def _terms(texts: list[str], return_ids: bool) -> Any:
+def _terms(texts: list[str]) -> Any:
     """Words, stemmed as English, without its commonest ones."""
     import bm25s
     from Stemmer import Stemmer
@@ -100,6 +102,10 @@ def _terms(texts: list[str], return_ids: bool) -> Any:
         token_pattern=_TERM,
         stopwords="en_plus",
         stemmer=Stemmer("english"),
-        return_ids=return_ids,
+        return_ids=False,
         show_progress=False,
     )
+
+
+def _pairs(words: list[str]) -> list[str]:
+    return [f"{first} {second}" for first, second in pairwise(words)]

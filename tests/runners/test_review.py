@@ -67,6 +67,7 @@ def test_only_checked_and_corrected_rows_are_labels(run, command, out, caplog):
     run(command, "--input", "in.csv", "--out", out)
     with pytest.raises(UserError, match="nobody has checked"):
         load_examples(out)
+    run(command, "--input", "in.csv", "--out", out)  # nothing is lost yet
     rows = sorted(table(out), key=lambda row: row["question"])
     rows[0]["checked (x)"] = " X"
     rows[1]["answer"] = "tower"
@@ -78,6 +79,7 @@ def test_only_checked_and_corrected_rows_are_labels(run, command, out, caplog):
     assert "3 had a model's answer that nobody has checked" in caplog.text
     assert load_examples(out)[0].context == PASSAGE
 
+    assert "holds checked answers" in run(command, "--input", "in.csv", "--out", out, status=2).err
     run("suggest", "--input", out, "--out", "next.xlsx")
     assert sorted(len(row["question"]) for row in table("next.xlsx")) == [8, 9, 10]
     assert list(table("next.xlsx")[0]) == list(rows[0])
@@ -146,8 +148,6 @@ def test_label_studio_tasks_hold_predictions_that_are_not_labels(run):
     tasks[0]["annotations"] = tasks[0]["predictions"]
     Path("a.json").write_text(json.dumps(tasks))
     assert golds("a.json") == {"what??????": [("red mill", 23)]}
-    said = run("suggest", "--input", "in.csv", "--out", "a.json", status=2).err
-    assert "may hold labels" in said
 
 
 def test_picks_reach_every_passage_before_any_repeats():
