@@ -90,8 +90,10 @@ def _print(question: str, answers: Sequence[DocumentAnswer]) -> None:
             lines.append(f"      {answer.sentence}")
         else:
             lines.append(f"  (no answer)  ({place})")
+    encoding = sys.stdout.encoding or "utf-8"  # on Windows, a pipe's lacks most letters
     for line in lines:  # a document's control characters must not steer the terminal
-        print("".join(letter if letter.isprintable() else " " for letter in line))
+        shown = "".join(letter if letter.isprintable() else " " for letter in line)
+        print(shown.encode(encoding, "backslashreplace").decode(encoding))
 
 
 if __name__ == "__main__":

@@ -31,6 +31,7 @@ from metaqa.runs.folder import RunFolder
 from metaqa.runs.folds import _cross_validate
 from metaqa.runs.inheriting import _carried, _inherited
 from metaqa.runs.plots import plot_run
+from metaqa.runs.recipe import _fit_blend
 from metaqa.runs.teaching import _taught
 from metaqa.runs.validation import Answerer, Validator, _calibrate, _scores
 from metaqa.settings.commands import Config, FinetuneConfig
@@ -142,14 +143,20 @@ def _run(
         evaluator = Validator(config, corpus, member, hardware, answerers[corpus.val])
     callbacks = [folder, *given.callbacks] if folder else given.callbacks
     steps = assembly.count_steps(config, sampler)
-    loop = TrainingLoop(algorithm, steps, config.loop, callbacks, evaluator)
     exact = replace(hardware, precision="fp32")  # as `evaluate` and `predict` will run it
+    keeping, fitted = config.loop, {}
+    if keeping.blend == "auto":
+        fitted["recipe"] = _fit_blend(
+            Reader([start], exact, decoder=config.scoring.decoder), labels
+        )
+        keeping = replace(keeping, blend=fitted["recipe"]["blend"])
+    loop = TrainingLoop(algorithm, steps, keeping, callbacks, evaluator)
     fit_on = corpus.val if config.scoring.abstain_above == "auto" else None
 
     state = folder.saved_state() if folder else None
     overlap = {s: _warn_of_overlap(s, e, member._trained_on) for s, e in scored.items()}
     record = _facts(config, corpus, sampler, algorithm)
-    record.update(data=hashes, overlap=overlap)
+    record.update(fitted, data=hashes, overlap=overlap)
     if world.is_first:
         log.info("%s", _plan(record, steps, folder.path if folder else None))
         if state is None:

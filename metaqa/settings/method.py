@@ -175,8 +175,9 @@ class LoopSettings:
     then."""
     keep: Literal["best", "last"] = "best"
     """Which weights to keep. With no validation data, the last."""
-    blend: Share = 1.0
-    """Validate and keep start + blend * (trained - start)."""
+    blend: Share | Literal["auto"] = 1.0
+    """Validate and keep start + blend * (trained - start). auto: 1 less the start's F1 on the
+    training questions, and at least 0.5."""
     start_competes: bool = False
     """Keep the starting weights if nothing scores better on validation."""
     keep_checkpoint: bool = False

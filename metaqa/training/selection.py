@@ -19,6 +19,8 @@ class Selector:
     def __init__(
         self, model: SpanModel, settings: LoopSettings, evaluator: Evaluator | None
     ) -> None:
+        if settings.blend == "auto":
+            raise ValueError("a run fits blend='auto' to its data; here, pass a number")
         self.model, self.blend, self.evaluator = model, settings.blend, evaluator
         self.start = model.weights() if self.blend < 1 else None
         self.best: Weights | None = None

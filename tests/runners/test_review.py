@@ -73,6 +73,7 @@ def test_only_checked_and_corrected_rows_are_labels(run, command, out, caplog):
     rows[1]["answer"] = "tower"
     rows[2] |= {"answer": "", "checked (x)": "yes"}
     rows[3]["answer"] = ""
+    rows[5]["answer"] = "red\xa0mill "
     rows[4] |= {"answer": "blue", "checked (x)": "no"}
     save(out, rows)
     assert golds(out) == {"what?": [("red mill", 23)], "what??": [("tower", 16)], "what???": []}

@@ -29,7 +29,7 @@ def _reviewed(fields: dict[str, Any], context: str) -> tuple[dict[str, Any], boo
     if mark and mark not in _YES | _NO:
         raise UserError(f"`{_HEADINGS['checked']}` is {mark[:40]!r}; write x, or leave it empty")
     answer = as_text(fields.get("answer"), "answer").strip()
-    changed = answer != as_text(fields.get("suggested", answer), "suggested").strip()
+    changed = answer.split() != as_text(fields.get("suggested", answer), "suggested").split()
     if "answer" not in fields or not (mark in _YES or (changed and answer and not mark)):
         return {key: value for key, value in fields.items() if key != "answer"}, False
     if not answer:
