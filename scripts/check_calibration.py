@@ -1,0 +1,43 @@
+"""How far confidence is off on held-out questions, before and after `finetune`'s calibration.
+
+Each domain's passages are halved. A curve is fitted on either half and applied to the other.
+"""
+
+import argparse
+from pathlib import Path
+from statistics import fmean
+
+from metaqa import Example, Prediction, Reader, load_examples
+from metaqa.data.splits import _folds
+from metaqa.evaluation.confidence import _calibrated, _confidence_summary, _fit_curve
+from metaqa.runs.corpus import by_domain
+
+
+def _errors(examples: list[Example], answers: dict[str, Prediction]) -> list[float]:
+    halves, fitted = _folds(examples, 2, 0), {}
+    for fit_on, held in (halves, halves[::-1]):
+        curve = _fit_curve(fit_on, [answers[e.id] for e in fit_on])
+        fitted |= {e.id: _calibrated(answers[e.id], curve) for e in held}
+    return [
+        _confidence_summary(examples, [each[e.id] for e in examples], None)["error"]
+        for each in (answers, fitted)
+    ]
+
+
+def _main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("gold", type=Path, help="a folder with a file for each domain")
+    parser.add_argument("model", help="one that is not calibrated, or a --per-domain run's folder")
+    args = parser.parse_args()
+    rows = {}
+    for domain, examples in by_domain(load_examples(args.gold)).items():
+        own = Path(args.model, domain)
+        answers = Reader.load(own if own.is_dir() else args.model).answer_all(examples, 0)
+        rows[domain] = _errors(examples, {e.id: a for e, a in zip(examples, answers, strict=True)})
+    rows["mean"] = [fmean(column) for column in zip(*rows.values(), strict=True)]
+    for name, (before, after) in rows.items():
+        print(f"{name}: {before:.3f} before, {after:.3f} after")
+
+
+if __name__ == "__main__":
+    _main()
