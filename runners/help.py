@@ -35,12 +35,9 @@ _TRAINING = {
 _SEED = {"--seed N": "decides every random choice"}
 _COLUMNS = {"--columns OURS=YOURS": "your names for context, question, answer or id"}
 _DEVICE = {"--device NAME": "auto, cpu, cuda or cuda:N"}
-_ANSWERING = _DEVICE | {
-    "--int8": "run on the CPU with 8-bit weights: faster, and a little less accurate",
-    "--decoder NAME": "exact, or robustqa for comparing with published figures",
-    "--abstain-above X": "give no answer when that scores more than X above the best span",
-    "--min-confidence X": "leave blank the answers with less confidence",
-}
+_INT8 = {"--int8": "run on the CPU with 8-bit weights: faster, and a little less accurate"}
+_DECODER = {"--decoder NAME": "exact, or robustqa for comparing with published figures"}
+_UNSURE = {"--min-confidence X": "leave blank the answers with less confidence"}
 _MAIN_FLAGS = {
     "meta": {
         **_DATA,
@@ -76,7 +73,11 @@ _MAIN_FLAGS = {
         "--out FILE": "the answers, as .xlsx, .csv, .json, or .jsonl with offsets and confidence",
         **_COLUMNS,
         "--max-answer-tokens N": "the longest answer",
-        **_ANSWERING,
+        "--abstain-above X": "give no answer when that scores more than X above the best span",
+        **_UNSURE,
+        **_DECODER,
+        **_DEVICE,
+        **_INT8,
     },
     "evaluate": {
         "--gold PATH": "labelled questions: a file, or a folder of files",
@@ -86,7 +87,9 @@ _MAIN_FLAGS = {
         "--report FILE": "also write an .html page of the errors",
         "--json": "print JSON",
         **_COLUMNS,
-        **_ANSWERING,
+        **_DECODER,
+        **_DEVICE,
+        **_INT8,
     },
     "ask": {
         **_MODEL,
@@ -95,7 +98,8 @@ _MAIN_FLAGS = {
         "--questions FILE": "a .txt file, a question a line; or a sheet with a `question` column",
         "--each": "ask every question of every document, and write a row for each document",
         "--out FILE": "the answers, as .xlsx, .csv, or .jsonl with offsets; else they are printed",
-        **_ANSWERING,
+        **_UNSURE,
+        **_DEVICE,
     },
     "suggest": {
         **_MODEL,
@@ -103,6 +107,7 @@ _MAIN_FLAGS = {
         "--n N": "how many to pick",
         "--out FILE": "a sheet to correct, as .xlsx or .csv; or .json for Label Studio",
         "--pick HOW": "spread, over as many passages as there are; or unsure, the least confident",
+        "--seed N": "decides the random picks",
         **_COLUMNS,
     },
     "export": {
@@ -110,6 +115,8 @@ _MAIN_FLAGS = {
         "--out DIR": "a new or empty folder, which then serves as --model for answering",
         "--int8": "with 8-bit weights: smaller and faster, and a little less accurate",
         "--check PATH": "questions on which to compare it with its source; else a built-in few",
+        **_COLUMNS,
+        "--overwrite": "replace the export in --out",
     },
 }
 _ASKS = ("-h", "--help", "--help-all")

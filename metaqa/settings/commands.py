@@ -142,7 +142,8 @@ class LengthSettings:
     steps: Size | None = None
     """A number of batches, in place of --epochs."""
     min_steps: Count = 0
-    """Take at least this many batches, however few --epochs gives."""
+    """Take at least this many batches, however few --epochs gives. With --epochs, it is 0
+    unless you set it too."""
 
 
 @dataclass(frozen=True, config=STRICT)

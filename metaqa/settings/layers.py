@@ -21,6 +21,7 @@ _INHERITED += ("max_answer_tokens", "length_prior_weight")
 _DEFAULTS = Path(__file__).with_name("defaults.toml")
 _PRESETS = Path(__file__).parents[2] / "configs" / "presets"  # by path: `configs` may be a user's
 _NONE = "None"  # TOML has no null, so it is spelt as on the command line
+_IN_EVERY_SAVED_CONFIG = {"model", "seed", "adapt_lr", "discriminator_refresh", "question_tokens"}
 _OF_ONE_CALL = ("out", "resume", "overwrite", "trust_code", "inherit")
 
 
@@ -42,6 +43,8 @@ def resolve(
     _check_keys(chosen, command, "settings")
     if command == "finetune" and chosen.get("unlabelled") not in (None, _NONE):
         chosen.setdefault("train", None)
+    if "epochs" in chosen and command != "meta":
+        chosen.setdefault("min_steps", 0)  # a length that was asked for has no default floor
     defaults = _read(_DEFAULTS)
     flat = defaults[command] | defaults.get(str(chosen.get("algorithm")), {}) | chosen
     flat.setdefault("inherit", [key for key in _INHERITED if key not in chosen])
@@ -114,6 +117,8 @@ def read_preset(name: str, command: str) -> dict[str, Any]:
         raise UserError(f"{option('preset', name)} is for {commands}")
     preset |= tables.get(command, {})
     _check_keys(preset, command, name)
+    if preset.keys() >= _IN_EVERY_SAVED_CONFIG:
+        preset.setdefault("every_occurrence", False)  # a run from before the setting had it off
     if "trust_code" in preset:
         raise UserError(f"{name}: a file cannot set trust_code; delete that line")
     return preset

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import torch
 
-from metaqa import Reader
+from metaqa import Reader, finetune
 from metaqa.data.layout import SAMPLE
 from metaqa.data.writing import write_rows
 from metaqa.examples import Answer, Example
 from metaqa.modeling.pretrained import Pretrained
+from metaqa.settings.layers import resolve, to_toml
 from tests.metaqa import toy
 
 ALL = ["--max-questions", "None"]
@@ -109,3 +110,28 @@ def test_a_folder_in_the_way_is_not_emptied(smoke):
     shutil.copytree(SAMPLE, "run/model")
     assert "already holds model" in smoke("finetune", status=2)
     assert Path("run/model/README.md").exists()
+
+
+def test_the_blend_follows_how_well_the_start_does(smoke):
+    files = toy_files()[:2]
+    first = smoke("finetune", *files, *LEARN, "--blend", "auto", out="good")["recipe"]
+    assert first["blend"] == round(1 - first["start_f1"] / 100, 2) > 0.5
+    again = [*files, *ALL, "--model", "good", "--lr", 0.01]
+    second = smoke("finetune", *again, out="auto")["recipe"]
+    assert second["start_f1"] > 50 and second["blend"] == 0.5
+    assert "recipe" not in smoke("finetune", *again, "--blend", 0.5, out="half")
+    assert toy.same(*(Pretrained.load(run).model.weights() for run in ("auto", "half")))
+
+
+def test_a_few_rows_get_a_floor_of_steps_unless_the_length_is_given(tiny_model):
+    rows = toy.examples(count=8)
+    runs = (finetune(rows, model=tiny_model, **length) for length in ({}, {"epochs": 3}))
+    assert [reader.results["steps"] for reader in runs] == [12, 3]
+
+
+def test_a_config_from_before_the_floor_and_every_occurrence_keeps_its_recipe(tmp_path):
+    lines = to_toml(best := resolve("finetune", {}, "best")).splitlines()
+    older = (line for line in lines if not line.startswith(("min_steps", "every_occurrence")))
+    (tmp_path / "old.toml").write_text("\n".join(older))
+    assert resolve("finetune", {}, str(tmp_path / "old.toml")) == best
+    assert (best.length.min_steps, best.objective.every_occurrence) == (0, False)

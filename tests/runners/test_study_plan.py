@@ -166,6 +166,7 @@ def test_settings_added_since_format_1_rename_no_run_until_they_are_used(run):
 
     def named(**table):
         common = {"model": "a/b", "seed": 0, "data": None, "precision": "fp32"}
+        table |= {"preset": "best"} if run.startswith("finetune") else {}  # its first defaults
         return Stage.plan({"command": run.partition("-")[0], **table}, common, "start").run
 
     assert named() == named(losses={}, compile=False, keep_checkpoint=True) == run
