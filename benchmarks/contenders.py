@@ -51,9 +51,8 @@ def prediction(hardware: Hardware) -> dict[str, Contender]:
     for each in _precisions(hardware):
         table[f"predict-{each.precision}"] = Contender(ours.prediction, each)
     if hardware.device.type == "cpu":
-        table["predict-int8"] = Contender(partial(ours.prediction, int8=True), fp32)
         table["predict-onnx-fp32"] = Contender(ours.onnx_prediction, fp32)
-        table["predict-onnx-int8"] = Contender(partial(ours.onnx_prediction, int8=True), fp32)
+        table["predict-int8"] = Contender(partial(ours.onnx_prediction, int8=True), fp32)
         for size in _PEER_BATCHES:
             loop = partial(peers.onnx_prediction, batch_size=size)
             table[f"predict-transformers-onnx-{size}"] = Contender(loop, fp32)
@@ -76,14 +75,14 @@ def targets(hardware: Hardware) -> list[Target]:
         Target("adversary and penalties, at most 10% slower", f"adversary-{best}", step, 1 / 1.1),
         Target("finetune's preset quick, against best", f"quick-{best}", f"best-{best}", 2.0),
     ]
-    predictions = {"fp32": 1.7, "int8": 3.0, "onnx-int8": 4.0}
+    predictions = {"fp32": 1.7, "int8": 4.0}
     rows += [
         Target("prediction", f"predict-{kind}", "predict-papers", predictions.get(kind))
-        for kind in dict.fromkeys(["fp32", best, "int8", "onnx-fp32", "onnx-int8"])
+        for kind in dict.fromkeys(["fp32", best, "onnx-fp32", "int8"])
     ]
     what = "an int8 export, against transformers on ONNX Runtime"
     return rows + [
-        Target(what, "predict-onnx-int8", f"predict-transformers-onnx-{size}", 1.0)
+        Target(what, "predict-int8", f"predict-transformers-onnx-{size}", 1.0)
         for size in _PEER_BATCHES
     ]
 

@@ -14,7 +14,6 @@ from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.lower_layers import _LowerOutputs
 from metaqa.modeling.model import SpanModel
 from metaqa.modeling.pretrained import Pretrained, load_tokenizer
-from metaqa.modeling.quantising import quantise
 from metaqa.settings import (
     AdversarySettings,
     MetaSettings,
@@ -86,15 +85,11 @@ def recipe(preset: str, work: Workload, hardware: Hardware, stopwatch: Stopwatch
         stopwatch.tokens += sum(window.length for window in windows)
 
 
-def prediction(
-    work: Workload, hardware: Hardware, stopwatch: Stopwatch, int8: bool = False
-) -> None:
+def prediction(work: Workload, hardware: Hardware, stopwatch: Stopwatch) -> None:
     """From text to answers, as `Reader.load` would set it up."""
     model = SpanModel(work.qa_model()).to(hardware.device)
-    if int8:
-        quantise(model)
     member = Pretrained(model, load_tokenizer(work.source), ReaderSettings())
-    reader = Reader([member], hardware, batch_size=1 if int8 else None)
+    reader = Reader([member], hardware)
     _predict(reader, work, stopwatch)
 
 

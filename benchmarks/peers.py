@@ -130,7 +130,7 @@ def papers_prediction(work: Workload, hardware: Hardware, stopwatch: Stopwatch) 
 def onnx_prediction(
     work: Workload, hardware: Hardware, stopwatch: Stopwatch, batch_size: int
 ) -> None:
-    """transformers' model on ONNX Runtime, with its own dynamic int8 and its default settings.
+    """transformers' model on ONNX Runtime, in that library's own per-channel dynamic int8.
 
     Batches are padded to their longest window, so a batch of one has no padding.
     """
@@ -140,7 +140,7 @@ def onnx_prediction(
     names, model = ("input_ids", "attention_mask"), work.qa_model().eval()
     with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         exact, rounded = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
-        logging.disable(logging.WARNING)  # the exporter's advice
+        logging.disable(logging.WARNING)  # the exporter's and the quantiser's advice
         torch.onnx.export(
             model,
             (),
@@ -149,10 +149,10 @@ def onnx_prediction(
             dynamic_shapes={name: {0: "batch", 1: "tokens"} for name in names},
             verbose=False,
         )
-        logging.disable(logging.NOTSET)
         graph = onnx.load(exact)
         del graph.graph.value_info[:]  # the quantiser infers shapes anew, and trips over these
         quantize_dynamic(graph, rounded, ["MatMul"], per_channel=True, reduce_range=True)
+        logging.disable(logging.NOTSET)
         session = onnxruntime.InferenceSession(rounded, providers=["CPUExecutionProvider"])
     windower = Windower(load_tokenizer(work.source).backend_tokenizer, WINDOWS)
     for lap in stopwatch:

@@ -107,7 +107,7 @@ class Reader:
         members, hardware = _members(names, device, precision, int8)
         for member in members:
             member.settings = _changed(member.settings, settings)
-        # int8 picks its exact features from the whole batch, so there each window goes alone.
+        # int8 rounds by the range of the whole batch, so there each window goes alone.
         reader = cls(members, hardware, decoder=decoder, batch_size=1 if int8 else batch_size)
         reader._names, reader.min_confidence = [str(name) for name in names], min_confidence
         return reader
@@ -283,7 +283,7 @@ class Reader:
     def _single_model(self, use: str) -> Pretrained:
         member, *others = self.members
         if isinstance(member, _Exported):
-            raise UserError(f"an ONNX export cannot be {use}; load its source model")
+            raise UserError(f"an export or an int8 reader cannot be {use}; load its source model")
         from metaqa.modeling.quantising import Int8Linear
 
         if others or any(isinstance(layer, Int8Linear) for layer in member.model.modules()):
@@ -308,7 +308,7 @@ def _members(
 
     from metaqa.modeling.hardware import Hardware
     from metaqa.modeling.pretrained import Pretrained
-    from metaqa.modeling.quantising import quantise
+    from metaqa.modeling.quantising import _for_int8
 
     hardware = Hardware.choose("cpu" if int8 and device == "auto" else device, precision)
     if int8 and (hardware.device.type, hardware.precision) != ("cpu", "fp32"):
@@ -318,6 +318,4 @@ def _members(
     members = [Pretrained.load(name) for name in names]
     for member in members:
         member.model.to(hardware.device)
-        if int8:
-            quantise(member.model)
-    return members, hardware
+    return [_for_int8(member) if int8 else member for member in members], hardware

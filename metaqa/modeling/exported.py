@@ -18,7 +18,6 @@ from metaqa.settings import ReaderSettings
 
 _TOKENIZER_FILE = "tokenizer.json"
 _CPU = SimpleNamespace(device=SimpleNamespace(type="cpu"), precision="fp32")  # for a `Hardware`
-_WINDOWS_AT_ONCE = 2  # the second fills the cores while the first is in a step that uses one
 
 
 @dataclass
@@ -46,23 +45,30 @@ class _Exported:
         return Windower(self.tokenizer, self.settings.windows)
 
     def logits(self, windows: Windows) -> list[np.ndarray]:
-        """[2, length] for each window. Each runs alone, so nothing is padded."""
+        """[2, length] for each window. Each runs alone on one core, so nothing is padded."""
         names = [given.name for given in self.session.get_inputs()]  # token ids, and maybe types
 
         def run(row: int) -> np.ndarray:
             inputs = (ids[None].astype(np.int64) for ids in windows.inputs(row))
             return np.concatenate(self.session.run(None, dict(zip(names, inputs, strict=False))))
 
-        with ThreadPoolExecutor(_WINDOWS_AT_ONCE) as pool:
+        with ThreadPoolExecutor(_cores()) as pool:
             return list(pool.map(run, range(len(windows))))
 
 
-def _session(model: str | bytes, threads: int | None = None) -> Any:
-    """For a model's file or bytes. Like torch, it heeds OMP_NUM_THREADS."""
+def _cores() -> int:
+    """Those that this process may use. As with torch, OMP_NUM_THREADS outranks that."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    if asked.isdecimal() and int(asked):
+        return int(asked)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _session(model: str | bytes, threads: int = 1) -> Any:
+    """For a model's file or bytes."""
     import onnxruntime
 
-    options, asked = onnxruntime.SessionOptions(), os.environ.get("OMP_NUM_THREADS", "")
-    options.intra_op_num_threads = threads or (int(asked) if asked.isdecimal() else 0)
-    options.log_severity_level = 3  # errors
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 3  # errors alone
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

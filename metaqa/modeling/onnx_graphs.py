@@ -4,7 +4,7 @@ import copy
 import logging
 import warnings
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import onnx
@@ -18,7 +18,6 @@ from metaqa.modeling.model import SpanModel
 
 _OPSET, _IR_VERSION = 20, 10
 _MOST_BYTES = 2**31 - 2**24  # of one protobuf message
-_EXACT_FEATURES = 8
 _LARGEST_WEIGHT = 64  # with more, x86 sums overflow on CPUs that lack VNNI
 
 
@@ -103,53 +102,32 @@ def _in_int8(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-class _SplitInput(NamedTuple):
-    """The names of a product's input, in its exact and its rounded part."""
-
-    features: str  # the indices of the largest features
-    exact: str  # their values
-    token_scales: str
-    rounded: list[str]  # the rest: its bytes, scale and zero point
-
-
 class _Int8Rewriter:
     """Writes the nodes of 8-bit products.
 
-    A few tokens and a few features of an encoder are tens of times larger than the rest, and under
-    one scale they would leave the rest almost no bits. So each token has its own scale, and the
-    largest features stay in fp32, as in LLM.int8 (Dettmers et al. 2022).
+    A few of an encoder's tokens are tens of times larger than the rest, and under one scale they
+    would leave the rest almost no bits. So each token has a scale of its own.
     """
 
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
         self._names = (f"int8_{number}" for number in count())
-        self._inputs: dict[str, _SplitInput] = {}  # query, key and value share theirs
+        self._inputs: dict[str, list[str]] = {}  # query, key and value share theirs
 
     def product(self, x: str, weight: np.ndarray, y: str) -> None:
-        op, float32 = self._op, TensorProto.FLOAT
-        steps = np.abs(weight).max(0).clip(1e-8) / np.float32(_LARGEST_WEIGHT)
-        rounded = self._constant(np.round(weight / steps).astype(np.int8))
-        scales = self._constant(steps)
+        op, constant = self._op, self._constant
         if x not in self._inputs:
-            self._inputs[x] = self._split(x, len(weight))
-        features, exact, token_scales, (values, scale, zero) = self._inputs[x]
-        rest = op("Cast", op("MatMulInteger", values, rounded, zero), to=float32)
-        rest = op("Mul", op("Mul", rest, op("Mul", scale, scales)), token_scales)
-        rows = op("Mul", op("Cast", op("Gather", rounded, features), to=float32), scales)
-        self.nodes.append(helper.make_node("Add", [rest, op("MatMul", exact, rows)], [y]))
-
-    def _split(self, x: str, width: int) -> _SplitInput:
-        op, constant, kept = self._op, self._constant, min(_EXACT_FEATURES, width)
-        sizes = op("Abs", op("Reshape", x, constant(np.array([-1, width]))))
-        by_feature = op("ReduceMax", sizes, constant(np.array([0])), keepdims=0)
-        _, features = self._ops("TopK", 2, by_feature, constant(np.array([kept])))
-        ones, zeros = constant(np.ones(width, np.float32)), constant(np.zeros(kept, np.float32))
-        rest = op("Mul", x, op("ScatterElements", ones, features, zeros))
-        largest = op("ReduceMax", op("Abs", rest), constant(np.array([-1])))
-        scales = op("Max", largest, constant(np.array(1e-8, np.float32)))
-        rounded = self._ops("DynamicQuantizeLinear", 3, op("Div", rest, scales))
-        return _SplitInput(features, op("Gather", x, features, axis=-1), scales, rounded)
+            largest = op("ReduceMax", op("Abs", x), constant(np.array([-1])))
+            sizes = op("Max", largest, constant(np.array(1e-8, np.float32)))
+            self._inputs[x] = [sizes, *self._ops("DynamicQuantizeLinear", 3, op("Div", x, sizes))]
+        sizes, values, scale, zero = self._inputs[x]
+        steps = np.abs(weight).max(0).clip(1e-8) / np.float32(_LARGEST_WEIGHT)
+        sums = op("MatMulInteger", values, constant(np.round(weight / steps).astype(np.int8)), zero)
+        scaled = op(
+            "Mul", op("Cast", sums, to=TensorProto.FLOAT), op("Mul", scale, constant(steps))
+        )
+        self.nodes.append(helper.make_node("Mul", [scaled, sizes], [y]))
 
     def _constant(self, value: np.ndarray) -> str:
         self.constants.append(numpy_helper.from_array(value, name := next(self._names)))

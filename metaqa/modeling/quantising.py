@@ -1,11 +1,12 @@
-"""Int8 prediction on the CPU for a torch model, whose linear layers go to ONNX Runtime."""
+"""Int8 prediction on the CPU for a torch model: all of it on ONNX Runtime, or its linear layers."""
 
 import torch
 from torch import Tensor, nn
 
-from metaqa.modeling.exported import _session
+from metaqa.modeling.exported import _Exported, _session
 from metaqa.modeling.kernels import replace_layers
 from metaqa.modeling.model import SpanModel
+from metaqa.modeling.pretrained import Pretrained
 
 
 class Int8Linear(nn.Module):
@@ -27,3 +28,15 @@ class Int8Linear(nn.Module):
 def quantise(model: SpanModel) -> None:
     """Give the encoder's linear layers int8 weights, in place. The model can no longer train."""
     replace_layers(model.qa.base_model, nn.Linear, Int8Linear)
+
+
+def _for_int8(member: Pretrained) -> Pretrained | _Exported:
+    """An int8 export in memory. Architectures whose export is not tested stay in torch."""
+    from metaqa.modeling.onnx_graphs import _in_int8, _reader_graph
+
+    if not member.model.packed:
+        quantise(member.model)
+        return member
+    graph = _in_int8(_reader_graph(member.model, member.settings.windows.window_tokens))
+    session, tokenizer = _session(graph.SerializeToString()), member.tokenizer.backend_tokenizer
+    return _Exported(session, tokenizer, member.settings, member._trained_on)

@@ -35,7 +35,7 @@ def test_an_export_gives_its_sources_answers_and_confidence(exported):
     assert b"site-packages" not in (folder / "model.onnx").read_bytes()
 
 
-@pytest.mark.parametrize("kind", ["bert", "roberta"])
+@pytest.mark.parametrize("kind", ["bert", "electra", "roberta"])
 def test_int8_stays_near_on_a_whole_model(kind, tmp_path):
     model = tiny.save_model(tmp_path / "model", kind, initializer_range=0.1)
     argv = ["export", "--model", str(model), "--out", str(tmp_path / "int8"), "--int8"]
