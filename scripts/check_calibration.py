@@ -14,7 +14,7 @@ from metaqa.runs.corpus import by_domain
 
 
 def _errors(examples: list[Example], answers: dict[str, Prediction]) -> list[float]:
-    halves, fitted = _folds(examples, 2, 0), {}
+    halves, fitted = _folds(examples, 2, 0), dict[str, Prediction]()
     for fit_on, held in (halves, halves[::-1]):
         curve = _fit_curve(fit_on, [answers[e.id] for e in fit_on])
         fitted |= {e.id: _calibrated(answers[e.id], curve) for e in held}
