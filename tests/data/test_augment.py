@@ -158,8 +158,8 @@ def test_another_process_imports_quickly_and_makes_the_same_copies():
 import random, sys
 from metaqa.data.augmentation import Answer, AugmentSettings, Example, augment
 assert not {{"nlpaug", "nltk", "torch"}} & set(sys.modules)
-state = random.getstate()
 from nltk.corpus.reader import WordNetCorpusReader
+state = random.getstate()  # only now: nltk imports scikit-learn, which draws from it
 WordNetCorpusReader.map_wn = lambda self: None  # seconds of work, for other languages only
 print(ascii(augment([{CARGO!r}], AugmentSettings(augment="synonym"), 5)))
 assert random.getstate() == state

@@ -62,15 +62,17 @@ def test_json_lines_hold_offsets_and_runners_up(tmp_path: Path) -> None:
         "end": 4,
         "confidence": 0.5,
         "runners_up": [{"text": "1", "start": 1, "end": 2, "confidence": 0.25}],
+        "question": "=Who?",
+        "context": "=1+1",
     }
 
 
 def test_a_workbook_holds_no_formula(tmp_path: Path) -> None:
     write_predictions(tmp_path / "out.xlsx", EXAMPLES, PREDICTIONS)
     sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").worksheets[0]
-    assert [cell.value for cell in sheet[1]] == ["id", "question", "answer", "confidence"]
-    assert [cell.value for cell in sheet[2]] == ["b", "=Who?", "=1+1", 0.5]
-    assert [cell.data_type for cell in sheet[2]] == ["s", "s", "s", "n"]
+    assert [cell.value for cell in sheet[1][:4]] == ["id", "question", "answer", "confidence"]
+    assert [cell.value for cell in sheet[2][:4]] == ["b", "=Who?", "=1+1", 0.5]
+    assert [cell.data_type for cell in sheet[2] if cell.value] == [*"sssnss"]
 
 
 def test_a_failure_leaves_the_old_file(tmp_path: Path) -> None:
