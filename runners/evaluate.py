@@ -63,6 +63,7 @@ def main(argv: Sequence[str]) -> None:
     elif flags.against:
         reader = _reader([flags.against.as_posix()], flags.reader)
         rival = _texts(_answered(reader, flags, examples)[0])
+        del reader  # or both models would be in memory while the next one loads
     about: dict[str, Any] = {"gold": str(flags.gold)}
     if flags.predictions:
         (answers, rated), calibrated = _read(flags.predictions, examples, flags), None

@@ -67,7 +67,7 @@ def _write_answers(path: Path, found: _Found, each: bool, domain: str) -> None:
             _write_sheet(partial, _table(found))
         else:
             rows = (_sheet_row(*pair, domain) for pair in pairs)
-            _write_sheet(partial, rows, {"table": [*_table(found)]} if each else {})
+            _write_sheet(partial, rows, {"table": _table(found)} if each else {})
 
 
 def _no_answer(question: Example) -> DocumentAnswer:

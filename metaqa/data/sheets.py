@@ -4,7 +4,7 @@ import csv
 import json
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from itertools import takewhile
 from pathlib import Path
@@ -72,7 +72,9 @@ def _refuse_checked_sheet(path: Path) -> None:
         )
 
 
-def _write_sheet(path: Path, rows: Iterable[_Row], before: Mapping[str, list[_Row]] = {}) -> None:
+def _write_sheet(
+    path: Path, rows: Iterable[_Row], before: Mapping[str, Sequence[_Row]] = {}
+) -> None:
     """A .csv or .xlsx file. A workbook starts with the worksheets in `before`."""
     with closing(_Disk()) as disk:
         kept, names = _DiskList(disk, dict, dict), dict[str, None]()

@@ -3,10 +3,9 @@
 import logging
 from typing import Any
 
-from metaqa.data.splits import draw_shots
 from metaqa.evaluation.metrics import score
 from metaqa.inference.reader import Reader
-from metaqa.runs.corpus import Corpus
+from metaqa.runs.corpus import Corpus, at_most
 
 _log = logging.getLogger(__name__)
 _LEAST_BLEND = 0.5
@@ -22,7 +21,7 @@ def _fit_blend(start: Reader, labels: Corpus) -> dict[str, Any]:
     if labels._unlabelled:
         return {"blend": 1.0, "start_f1": None}
     own = (part.examples for part in labels.training if part.share is None)
-    examples = [e for group in own for e in draw_shots(group, min(len(group), _MOST_QUESTIONS), 0)]
+    examples = [e for group in own for e in at_most(group, _MOST_QUESTIONS)]
     answers = zip(examples, start.answer_all(examples, 0), strict=True)
     f1 = score(examples, {e.id: answer.text for e, answer in answers})["all"]["f1"]
     blend = round(max(1 - f1 / 100, _LEAST_BLEND), 2)
