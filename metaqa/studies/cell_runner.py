@@ -41,7 +41,8 @@ class CellRunner:
     def finish(self, cell: Cell, splits: list[str], result: Result | None) -> None:
         """Score these splits, and first train unless there is a `result` to add to."""
         hardware = Hardware.choose(self.device, cell.precision)
-        questions = {split_name(split): self._questions(split) for split in splits}
+        only = cell.score.domains
+        questions = {split_name(split): self._questions(split, only) for split in splits}
         result = result or self._trained(cell)
         runs = [stage.run for stage in result.stages.values()]
         folder = self.paths.work / (runs[-1] if runs else start_name(cell.model))
@@ -116,9 +117,12 @@ class CellRunner:
             tokens=sum(result["trained_on"]["tokens"] for result in results),
         )
 
-    def _questions(self, split: str) -> tuple[str, Questions, list[Example]]:
+    def _questions(self, split: str, domains: list[str]) -> tuple[str, Questions, list[Example]]:
         """A name for the split as it is now, what is saved of it, and its examples."""
         examples = load(find_split(split, self.paths.data))
+        if missing := sorted(set(domains) - {example.domain for example in examples}):
+            raise UserError(f"score.domains names {', '.join(missing)}, which {split} lacks")
+        examples = [example for example in examples if not domains or example.domain in domains]
         passages: dict[str, int] = {}
         saved = Questions(
             split=split_name(split),

@@ -40,7 +40,8 @@ class Cell:
 
     @property
     def score_settings(self) -> Settings:
-        return {"precision": self.precision, **self.score.overrides}
+        only = {"domains": self.score.domains} if self.score.domains else {}
+        return {"precision": self.precision, **self.score.overrides, **only}
 
     def unscored(self, result: Result | None) -> list[str]:
         return [s for s in self.score.splits if not result or split_name(s) not in result.splits]

@@ -27,6 +27,7 @@ class Score(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     splits: Annotated[list[str], Field(min_length=1)] = ["oodomain_val"]
+    domains: list[str] = []  # score only these domains of each split
     max_answer_tokens: Size | None = None
     length_prior_weight: Weight | None = None
     abstain_above: float | None = None
@@ -34,7 +35,7 @@ class Score(BaseModel):
 
     @property
     def overrides(self) -> Settings:
-        return self.model_dump(exclude={"splits"}, exclude_none=True)
+        return self.model_dump(exclude={"splits", "domains"}, exclude_none=True)
 
 
 class _Table(BaseModel):
