@@ -16,7 +16,8 @@ from metaqa.training.callbacks import Callback
 
 _Presets = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
 _TAKE_QUESTIONS = ("train", "val", "source", "replay", "adapt_on", "unlabelled")
-_TAKE_SEVERAL = ("train_splits", "report_splits", "domains", "augment_tasks")
+_TAKE_SEVERAL: tuple[str, ...] = ("train_splits", "report_splits", "domains", "augment_tasks")
+_TAKE_SEVERAL += ("exclude_domains", "restyle")
 
 
 def finetune(
@@ -60,7 +61,7 @@ def meta_train(
         preset: A preset's name or file, or a list of them.
         callbacks: For logging, or stopping early.
         **settings: The command's flags, such as `episodes=2400`, as for `finetune`. `algorithm`
-            may be a class, and the keys of `losses` may be functions.
+            may be a class, and `tasks_by` and the keys of `losses` may be functions.
 
     Returns:
         The trained reader, which `finetune` takes as its `model`.
@@ -163,8 +164,8 @@ def _name_code(settings: dict[str, Any]) -> dict[str, Any]:
             path += "_"
         return path
 
-    if "algorithm" in settings:
-        settings["algorithm"] = named(settings["algorithm"])
+    for key in settings.keys() & {"algorithm", "tasks_by"}:
+        settings[key] = named(settings[key])
     if isinstance(settings.get("losses"), Mapping):
         settings["losses"] = {named(loss): weight for loss, weight in settings["losses"].items()}
     return code

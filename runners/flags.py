@@ -28,6 +28,7 @@ def parse(command: str, argv: Sequence[str]) -> Config:
         early.add_argument(name, action="store_true")
     for name in ("--algorithm", "--out", "--epochs", "--steps", "--teacher", "--unlabelled"):
         early.add_argument(name)
+    early.add_argument("--tasks-by")
     early.add_argument("--losses", nargs="+", action="extend", default=[])
     known, rest = early.parse_known_args(argv)
     if known.epochs and known.steps:

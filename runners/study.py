@@ -78,7 +78,10 @@ def run(
     from metaqa.studies.running import run_cells
 
     Hardware.choose(device)  # a wrong --device is said once, not for every cell
-    manifest = records.Manifest(title=study.title or file.stem, rows=rows)
+    held_out = [*dict.fromkeys(cell._held_out for cell in cells if cell._held_out)]
+    manifest = records.Manifest(
+        title=study.title or file.stem, rows=rows, held_out=held_out, tuned_on=study.tuned_on
+    )
     _write_manifest(manifest, cells, paths)
     try:
         run_cells(list(chosen.values()), paths, device, redo)

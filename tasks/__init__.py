@@ -1,4 +1,4 @@
-"""What to learn on: the RobustQA benchmark, and the built-in sample."""
+"""What to learn on: the benchmarks, the built-in sample, and ways to cut them into tasks."""
 
 from pkgutil import extend_path
 

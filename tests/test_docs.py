@@ -58,6 +58,14 @@ def test_the_documents_page_runs_from_top_to_bottom(checkout, capsys):
     assert len(metaqa.load_examples("docs/example/checked.csv", strict=True)) == 24
 
 
+def test_the_tasks_page_runs_from_top_to_bottom(checkout):
+    Path("alike.toml").write_text(blocks("docs/tasks.md", "toml")[0])
+    for argv in commands("docs/tasks.md"):
+        assert cli.main(argv) == 0, argv
+    first, second = (Reader.load(f"runs/{run}").members[0].settings for run in ("first", "second"))
+    assert first.step_sizes and first.step_sizes == second.step_sizes
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
 def test_the_python_examples_run(checkout, page):
     names = {}

@@ -1,13 +1,15 @@
 """Drawing tasks by size, and windows in shuffled passes."""
 
+import zlib
 from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 
+from metaqa.data.groups import _Group, _groups
 from metaqa.data.task import Task
 from metaqa.data.windows import Window
-from metaqa.errors import UserError, option
+from metaqa.errors import UserError, option, some
 from metaqa.evaluation.calibration import fit_length_threshold
 from metaqa.settings import SamplingSettings
 
@@ -28,11 +30,11 @@ class Passes:
         return int(self._order[-1 - at if self.backwards else at])
 
 
-def probabilities(tasks: Sequence[Task], settings: SamplingSettings) -> np.ndarray:
+def probabilities(tasks: Sequence[Task | _Group], settings: SamplingSettings) -> np.ndarray:
     names = [task.name for task in tasks]
     if unknown := sorted(set(settings.task_weights) - set(names)):
         raise UserError(
-            f"{option('task_weights')} names {', '.join(unknown)}; the tasks are {', '.join(names)}"
+            f"{option('task_weights')} names {', '.join(unknown)}; the tasks are {some(names, 20)}"
         )
     sizes = [t.questions if settings.size_by == "questions" else len(t.windows) for t in tasks]
     weights = [settings.task_weights.get(t.name, 1) * (t.share is None) for t in tasks]
@@ -46,7 +48,7 @@ def probabilities(tasks: Sequence[Task], settings: SamplingSettings) -> np.ndarr
 
 
 class Sampler:
-    """The `TaskSource` of a list of tasks."""
+    """The `TaskSource` of a list of domains. Each is a task, unless `_built` cuts them anew."""
 
     def __init__(
         self,
@@ -54,10 +56,13 @@ class Sampler:
         settings: SamplingSettings,
         seed: int,
         length_threshold: int | Literal["auto"] = 6,
+        *,
+        _built: Sequence[_Group] = (),
     ) -> None:
-        self.tasks, self.seed = tasks, seed
+        self.tasks, self.seed, self._built = tasks, seed, _built
+        self._groups = _built or _groups(tasks)
         self.in_domain = [task.in_domain for task in tasks]
-        self.probabilities = probabilities(tasks, settings)
+        self.probabilities = probabilities(self._groups, settings)
         self.length_thresholds = [
             fit_length_threshold(t.answer_tokens)
             if length_threshold == "auto"
@@ -71,18 +76,18 @@ class Sampler:
         quotas = np.maximum(
             np.rint(self.probabilities * self.epoch_windows), self.probabilities > 0
         )
-        self._mix = Passes(np.repeat(np.arange(len(tasks)), quotas.astype(int)), [seed, 0, 0])
+        self._mix = Passes(np.repeat(np.arange(len(quotas)), quotas.astype(int)), [seed, 0, 0])
         self._passes = [
-            Passes(np.arange(len(task.windows)), [seed, 1, i], settings.backwards)
-            for i, task in enumerate(tasks)
+            Passes(np.arange(len(group.windows)), [seed, 1, i], settings.backwards)
+            for i, group in enumerate(self._groups)
         ]
         self._random = np.random.default_rng([seed, 2])
 
     def draw_task(self) -> int:
-        return int(self._random.choice(len(self.tasks), p=self.probabilities))
+        return int(self._random.choice(len(self._groups), p=self.probabilities))
 
     def draw_batch(self, task: int, size: int) -> list[Window]:
-        return [self._window(task, next(self._passes[task])) for _ in range(size)]
+        return self._windows(task, [next(self._passes[task]) for _ in range(size)])
 
     def draw_mixed_batch(self, size: int) -> list[Window]:
         return [window for _ in range(size) for window in self.draw_batch(next(self._mix), 1)]
@@ -90,37 +95,73 @@ class Sampler:
     def draw_support_and_query(
         self, task: int, support: int, query: int
     ) -> tuple[list[Window], list[Window]]:
-        owners = self.tasks[task].passages
-        passages = self._random.permutation(np.unique(owners))
-        if len(passages) < 2:
-            raise UserError(
-                f"{self.tasks[task].name}: support and query sets need two passages and it has "
-                f"one; add passages or use {option('algorithm', 'reptile')}"
-            )
-        supports = np.isin(owners, passages[: len(passages) // 2])
+        supports, queries = self._halves(task)
         return (
-            self._sample(task, np.flatnonzero(supports), support, self._random),
-            self._sample(task, np.flatnonzero(~supports), query, self._random),
+            self._windows(task, _sample(supports, support, self._random)),
+            self._windows(task, _sample(queries, query, self._random)),
         )
 
     def peek(self, task: int, size: int, seed: int) -> list[Window]:
         random = np.random.default_rng([self.seed, 3, task, seed])
-        return self._sample(task, np.arange(len(self.tasks[task].windows)), size, random)
+        rows = _sample(np.arange(len(self.tasks[task].windows)), size, random)
+        return [self._window(task, row) for row in rows]
 
     def state_dict(self) -> dict[str, Any]:
         drawn = [passes.drawn for passes in (self._mix, *self._passes)]
-        return {"drawn": drawn, "random": self._random.bit_generator.state}
+        return {"drawn": drawn, "random": self._random.bit_generator.state, "built": self._hash()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        if state.get("built", []) != self._hash():
+            raise UserError(
+                f"{option('tasks_by')} now makes other tasks than when the run began; "
+                f"change it back, or start afresh with {option('overwrite', True)}"
+            )
         for passes, drawn in zip((self._mix, *self._passes), state["drawn"], strict=True):
             passes.drawn = drawn
         self._random.bit_generator.state = state["random"]
 
-    def _sample(
-        self, task: int, rows: np.ndarray, size: int, random: np.random.Generator
-    ) -> list[Window]:
-        chosen = random.choice(rows, size, replace=size > len(rows))
-        return [self._window(task, int(row)) for row in chosen]
+    def _draw_adaptation(
+        self, task: int, shots: int, steps: int, size: int, query: int
+    ) -> tuple[list[list[Window]], list[Window]]:
+        """Batches from shuffled passes over `shots` questions, and windows of other passages."""
+        questions = self._groups[task].windows["question"]
+        pool, others = self._halves(task) if query else (np.arange(len(questions)),) * 2
+        chosen = self._random.permutation(np.unique(questions[pool]))[:shots]
+        seed = int(self._random.integers(2**32))
+        passes = Passes(np.flatnonzero(np.isin(questions, chosen)), [seed])
+        batches = [self._windows(task, [next(passes) for _ in range(size)]) for _ in range(steps)]
+        return batches, self._windows(task, _sample(others, query, self._random))
 
-    def _window(self, task: int, row: int) -> Window:
-        return Window(self.tasks[task].windows, row, task, self.length_thresholds[task])
+    def _domain_chances(self) -> np.ndarray:
+        """For each domain, the chance that a drawn window is one of its own."""
+        shares = [
+            np.bincount(group.windows["domain"], minlength=len(self.tasks)) / len(group.windows)
+            for group in self._groups
+        ]
+        return np.asarray(self.probabilities @ np.array(shares))
+
+    def _halves(self, task: int) -> tuple[np.ndarray, np.ndarray]:
+        """The places of the windows on a random half of the task's passages, and of the rest."""
+        owners = self._groups[task].windows["passage"]
+        passages = self._random.permutation(np.unique(owners))
+        if len(passages) < 2:
+            raise UserError(
+                f"{self._groups[task].name}: support and query sets need two passages and it has "
+                f"one; add passages or use {option('algorithm', 'reptile')}"
+            )
+        first = np.isin(owners, passages[: len(passages) // 2])
+        return np.flatnonzero(first), np.flatnonzero(~first)
+
+    def _hash(self) -> list[int]:
+        return [zlib.crc32(group.windows.tobytes()) for group in self._built]
+
+    def _windows(self, task: int, places: list[int]) -> list[Window]:
+        chosen = self._groups[task].windows[places]
+        return [self._window(domain, row) for domain, row, *_ in chosen.tolist()]
+
+    def _window(self, domain: int, row: int) -> Window:
+        return Window(self.tasks[domain].windows, row, domain, self.length_thresholds[domain])
+
+
+def _sample(items: np.ndarray, size: int, random: np.random.Generator) -> list[int]:
+    return [int(item) for item in random.choice(items, size, replace=size > len(items))]

@@ -1,4 +1,4 @@
-"""What algorithms need from the data. `tasks.sampling` implements it."""
+"""What algorithms need from the data. `metaqa.data.sampling` implements it."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -7,11 +7,11 @@ from metaqa.data.windows import Window
 
 
 class TaskSource(Protocol):
-    """Tasks are numbered, and a window's `domain` is its task's number."""
+    """Tasks are numbered, and so are domains. They are the same unless tasks were built."""
 
     @property
     def in_domain(self) -> Sequence[bool]:
-        """For each task, whether it is a source domain."""
+        """For each domain, whether it is a source."""
 
     def draw_task(self) -> int: ...
 
@@ -27,7 +27,7 @@ class TaskSource(Protocol):
         """Two sets of windows that share no passage."""
 
     def peek(self, task: int, size: int, seed: int) -> list[Window]:
-        """Random windows of a task, leaving the position of every other draw alone."""
+        """Random windows of the domain with this number. No other draw changes."""
 
     def state_dict(self) -> dict[str, Any]: ...
 

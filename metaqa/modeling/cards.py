@@ -33,6 +33,8 @@ def _card(run: Mapping[str, Any]) -> str:
     ]
     if run["built_in_sample"]:
         lines.append("- The data is metaqa's built-in sample, which is tiny and model-written.")
+    if styles := run.get("built_tasks", {}).get("rule_made_styles"):
+        lines.append(f"- Those counts include copies with rule-made answers: {', '.join(styles)}")
     if teacher := run.get("teacher"):
         count = run["model_labelled_questions"]
         lines.append(f"- Teacher: {_name(teacher)}; {count:,} questions are model-labelled")

@@ -14,7 +14,8 @@ from metaqa.modeling.cards import _is_our_card
 from metaqa.settings import ReaderSettings
 
 log = logging.getLogger(__name__)
-FORMAT_VERSION = 2  # it added `calibration`; a model without one is still saved as version 1
+FORMAT_VERSION = 3
+_ADDED_IN = {"calibration": 2, "step_sizes": 3}  # a model is saved as the oldest that can hold it
 SETTINGS_FILE = "metaqa.json"
 _TRAINED_ON_FILE = "trained_on.json"
 _ONNX_FILE = "model.onnx"
@@ -73,11 +74,9 @@ def _check_destination(folder: str | Path, overwrite: bool, export: bool) -> Pat
 
 
 def _save_settings(folder: Path, settings: ReaderSettings, trained_on: frozenset[str]) -> None:
-    saved = {"format_version": FORMAT_VERSION, **asdict(settings)}
-    if not settings.calibration:
-        saved["format_version"] = 1
-        del saved["calibration"]
-    write_json(folder / SETTINGS_FILE, saved)
+    saved = {key: v for key, v in asdict(settings).items() if v or key not in _ADDED_IN}
+    version = max(_ADDED_IN.get(key, 1) for key in saved)
+    write_json(folder / SETTINGS_FILE, {"format_version": version, **saved})
     write_json(folder / _TRAINED_ON_FILE, {"passages": sorted(trained_on)})
 
 

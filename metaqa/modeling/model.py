@@ -56,6 +56,7 @@ class SpanModel(nn.Module):
         self.uses_type_ids = getattr(qa.config, "type_vocab_size", 0) > 1
         self._compiled_window: int | None = None
         self._lower: _LowerOutputs | None = None
+        self._step_sizes: tuple[float, ...] = ()  # by `_weights_by_layer`; empty: all are 1
         use_fast_dropout(qa)
         if self.packed:
             qa.set_attn_implementation(PACKED_ATTENTION)
@@ -173,6 +174,21 @@ class SpanModel(nn.Module):
         top = {id(p) for layer in stack[max(len(stack) - layers, 0) :] for p in layer.parameters()}
         lower = {id(p) for p in self.qa.base_model.parameters()} - top
         return [name for name, p in self.trainable().items() if id(p) not in lower]
+
+    def _weights_by_layer(self) -> list[list[Tensor]]:
+        """Trainable weights: those outside the encoder's layers, each layer's, and the head's."""
+        stack = self._layers()
+        place = {id(weight): 0 for weight in self.qa.base_model.parameters()}
+        place |= {id(w): n for n, layer in enumerate(stack, 1) for w in layer.parameters()}
+        layers: list[list[Tensor]] = [[] for _ in range(len(stack) + 2)]
+        if self._step_sizes and len(self._step_sizes) != len(layers):
+            raise UserError(
+                f"the model has {len(self._step_sizes)} step sizes and needs {len(layers)}; "
+                f"pass {option('step_sizes', 'equal')}"
+            )
+        for weight in self.trainable().values():
+            layers[place.get(id(weight), -1)].append(weight)
+        return layers
 
     def _layers(self) -> list[nn.Module]:
         stacks = (m for m in self.qa.base_model.modules() if isinstance(m, nn.ModuleList))

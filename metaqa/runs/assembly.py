@@ -12,6 +12,7 @@ import numpy as np
 
 from metaqa.data.augmentation import augment
 from metaqa.data.cache import training_windows
+from metaqa.data.groups import _groups, _with_two_passages
 from metaqa.data.sampling import Sampler
 from metaqa.data.targets import _every_occurrence
 from metaqa.data.task import Task
@@ -21,11 +22,13 @@ from metaqa.evaluation.calibration import fit_length_prior, fit_max_answer_token
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import SpanModel
 from metaqa.plugins import _imported, _own_settings
+from metaqa.runs.building import _restyled, _task_names
 from metaqa.runs.corpus import Corpus
-from metaqa.settings import AugmentSettings, MetaSettings, ReaderSettings
+from metaqa.settings import AugmentSettings, MetaSettings, ReaderSettings, TaskSettings
 from metaqa.settings.commands import Config, FinetuneConfig, MetaConfig, MultitaskConfig
 from metaqa.training.adversary import Adversary
 from metaqa.training.algorithms import META_ALGORITHMS, Algorithm, MetaAlgorithm, MultiTask
+from metaqa.training.algorithms.few_shot import _FewShot
 from metaqa.training.distributed import World
 from metaqa.training.objective import Objective
 
@@ -41,26 +44,33 @@ def build_sampler(
     names = [training.name for training in corpus.training]
     if unknown := sorted(chosen - {"all", "indomain", "oodomain", *names}):
         raise UserError(f"{option('augment_tasks', unknown)}: the tasks are {', '.join(names)}")
+    building = _building(config)
+    task_names = _task_names(corpus.training, building, seed)
     tasks = []
     for training in corpus.training:
+        examples = training.examples + _restyled(training.examples, building.restyle)
         kinds = {"all", "indomain" if training.in_domain else "oodomain", training.name}
         augmentation = config.augmentation if chosen & kinds else AugmentSettings()
         if cache:
-            windows = training_windows(training.examples, windower, augmentation, seed)
+            windows = training_windows(examples, windower, augmentation, seed)
         else:
-            windows = windower(
-                [*training.examples, *augment(training.examples, augmentation, seed)]
-            )
+            windows = windower([*examples, *augment(examples, augmentation, seed)])
         targets = training._targets
         if config.objective.every_occurrence:
-            pairs = zip_longest(targets, training.examples)
+            pairs = zip_longest(targets, examples)
             targets = [target or _every_occurrence(example) for target, example in pairs]
         windows = replace(windows, _targets=targets)
-        task = Task.build(
-            training.examples, windows, training.in_domain, config.sampling.empty_windows, seed
-        )
+        empty = config.sampling.empty_windows
+        task = Task.build(examples, windows, training.in_domain, empty, seed)
         tasks.append(replace(task, share=training.share))
-    return Sampler(tasks, config.sampling, seed, config.objective.length_threshold)
+    built = _groups(tasks, task_names) if task_names else []
+    if isinstance(config, MetaConfig) and config.meta._needs_queries:
+        built = _with_two_passages(built)
+    return Sampler(tasks, config.sampling, seed, config.objective.length_threshold, _built=built)
+
+
+def _building(config: Config) -> TaskSettings:
+    return config.building if isinstance(config, MetaConfig | MultitaskConfig) else TaskSettings()
 
 
 def fit_reader_settings(
@@ -96,9 +106,21 @@ def windows_a_step(config: Config) -> int:
     if not isinstance(config, MetaConfig):
         return batch
     meta = config.meta
+    if meta.episode_shots:
+        return meta.tasks_per_episode * (meta.inner_steps + meta._needs_queries) * batch
     if meta.algorithm not in ("fomaml", "maml"):  # a user's own is taken to be like Reptile
         return meta.tasks_per_episode * meta.inner_steps * batch
     return meta.tasks_per_episode * (meta.inner_steps * meta.support_size + batch)
+
+
+def _step_sizes(config: Config, start: ReaderSettings) -> tuple[float, ...]:
+    """The start's learned step sizes, if this run's steps will follow them."""
+    if not start.step_sizes or config.optimiser.step_sizes == "equal":
+        return ()
+    if isinstance(config, MetaConfig) and not config.meta.episode_shots:
+        log.warning("The model's step sizes are dropped: they need %s.", option("episode_shots"))
+        return ()
+    return start.step_sizes
 
 
 def build_algorithm(
@@ -125,6 +147,7 @@ def build_algorithm(
     if not isinstance(config, MetaConfig):
         return MultiTask(model, objective, sampler, settings, world=world)
     kind, own = _algorithm_class(config.meta)
+    kind = _FewShot if config.meta.episode_shots else kind
     meta = [config.meta] if issubclass(kind, MetaAlgorithm) else []
     return kind(model, objective, sampler, settings, *meta, world=world, **own)
 

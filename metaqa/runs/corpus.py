@@ -46,6 +46,7 @@ class Corpus:
     built_in_sample: bool = False
     _given: Mapping[str, list[Example]] = field(default_factory=dict, repr=False)
     _unlabelled: list[Example] = field(default_factory=list, repr=False)  # for a teacher
+    _excluded: set[str] = field(default_factory=set, repr=False)  # domains that were met, and left
 
     def hashes(self) -> dict[str, str]:
         parts: dict[str, list[Example]] = {}
@@ -99,6 +100,11 @@ def read_corpus(config: Config, given: Mapping[str, list[Example]] | None = None
                 f"{', '.join(missing)}; name questions of the validation domains, on other passages"
             )
         corpus.support = draw_shots(pool, shots, config.run.seed)
+    if unknown := sorted(set(config.questions.exclude_domains) - corpus._excluded):
+        raise UserError(
+            f"{option('exclude_domains', unknown)}: the run reads no such domain; it trains on "
+            + ", ".join(part.name for part in corpus.training)
+        )
     if corpus.built_in_sample:
         log.warning(
             "Using the built-in sample, which is tiny and model-written. "
@@ -193,9 +199,23 @@ def _read(
     corpus: Corpus, config: Config, name: str, learns: bool, labelled: bool = True
 ) -> list[Example]:
     """`learns`: the run will train or select on these questions."""
+    examples = _loaded(corpus, config, name, learns, labelled)
+    if learns and (excluded := set(config.questions.exclude_domains) & set(by_domain(examples))):
+        corpus._excluded |= excluded
+        if not (examples := [example for example in examples if example.domain not in excluded]):
+            raise UserError(
+                f"{option('exclude_domains', sorted(excluded))} leaves nothing of {name}; "
+                "train and select on other questions"
+            )
     most = config.questions.max_questions
+    return at_most(examples, most) if most else examples
+
+
+def _loaded(
+    corpus: Corpus, config: Config, name: str, learns: bool, labelled: bool
+) -> list[Example]:
     if name in corpus._given:
-        return at_most(corpus._given[name], most) if most else corpus._given[name]
+        return corpus._given[name]
     if name[:1] + name[-1:] == "<>":
         raise UserError(f"this run's {name[1:-1]} data came from Python; pass it again from there")
     path = find_split(name, config.run.data)
@@ -204,8 +224,7 @@ def _read(
     if learns and {"oodomain_test", "domains_test"} & set(path.resolve().parts[-2:]):
         raise UserError(f"{name}: the test split is for final scores; train and select on others")
     corpus.built_in_sample |= path.resolve().is_relative_to(SAMPLE.resolve())
-    examples = load(path, config.read, labelled=labelled)
-    return at_most(examples, most) if most else examples
+    return load(path, config.read, labelled=labelled)
 
 
 def _training_sets(split: str, examples: list[Example], in_domain: bool) -> list[TrainingSet]:

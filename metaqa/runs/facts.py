@@ -1,14 +1,19 @@
 """What a run records and announces about itself, beside its settings."""
 
 from pathlib import Path
+from statistics import median_low
 from typing import Any
 
 from metaqa.data import wordnet
 from metaqa.data.sampling import Sampler
+from metaqa.errors import some
+from metaqa.runs.assembly import _building
 from metaqa.runs.corpus import Corpus
 from metaqa.settings.commands import Config
 from metaqa.training.algorithms import Algorithm, Reptile
 from metaqa.training.algorithms.cloning import cloner
+
+_MOST_LISTED = 12  # domains
 
 
 def _facts(
@@ -35,10 +40,19 @@ def _facts(
                 "length_threshold": threshold,
             }
             for task, chance, threshold in zip(
-                sampler.tasks, sampler.probabilities, sampler.length_thresholds, strict=True
+                sampler.tasks, sampler._domain_chances(), sampler.length_thresholds, strict=True
             )
         ],
     }
+    if sampler._built:
+        sizes, building = [group.questions for group in sampler._built], _building(config)
+        facts["built_tasks"] = {
+            "by": building.tasks_by,
+            "rule_made_styles": list(building.restyle),
+            "count": len(sizes),
+            "questions": {"least": min(sizes), "median": median_low(sizes), "most": max(sizes)},
+            "highest_chance": float(sampler.probabilities.max()),
+        }
     if config.teaching.teacher:
         facts["teacher"] = config.teaching.teacher
         facts["model_labelled_questions"] = len(corpus._unlabelled)
@@ -50,10 +64,21 @@ def _facts(
 
 
 def _plan(facts: dict[str, Any], steps: int, folder: Path | None) -> str:
-    tasks = ", ".join(f"{t['name']} {t['questions']:,} ({t['chance']:.1%})" for t in facts["tasks"])
+    domains = [f"{t['name']} {t['questions']:,} ({t['chance']:.1%})" for t in facts["tasks"]]
     unit = "episodes" if facts["command"] == "meta" else "steps"
     into = f", into {folder}" if folder else ""
     return (
-        f"Training questions (chance of a draw): {tasks}.\n"
+        f"Training questions (chance of a draw): {some(domains, _MOST_LISTED)}.\n"
+        f"{_built(facts['built_tasks']) if 'built_tasks' in facts else ''}"
         f"{steps:,} {unit} on {facts['device']} in {facts['precision']}{into}."
+    )
+
+
+def _built(built: dict[str, Any]) -> str:
+    styles = ", ".join(built["rule_made_styles"])
+    copies = f" and by style, counting copies with rule-made answers ({styles})" if styles else ""
+    sizes = "{least:,} to {most:,} questions each, median {median:,}".format(**built["questions"])
+    return (
+        f"{built['count']:,} tasks by {built['by']}{copies}: {sizes}; "
+        f"the likeliest has {built['highest_chance']:.1%} of the draws.\n"
     )

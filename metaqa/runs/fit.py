@@ -69,7 +69,7 @@ def planned_windows(config: Config) -> tuple[int, int]:
     sampler = assembly.build_sampler(config, corpus, windower)
     windows = assembly.count_steps(config, sampler) * assembly.windows_a_step(config)
     lengths = [task.windows.rows["length"].mean() for task in sampler.tasks]
-    return windows, round(windows * sampler.probabilities @ lengths)
+    return windows, round(windows * sampler._domain_chances() @ lengths)
 
 
 def _fit(config: Config, given: _Given) -> tuple[dict[str, Any], Reader | None]:
@@ -134,6 +134,7 @@ def _run(
     settings = assembly.fit_reader_settings(config, sampler.tasks, start.settings)
     passages = _passage_hashes(e for part in corpus.training for e in part.examples)
     member = replace(start, settings=settings, _trained_on=start._trained_on | passages)
+    member.model._step_sizes = assembly._step_sizes(config, start.settings)
     algorithm = assembly.build_algorithm(config, member.model, sampler, hardware, world)
 
     scored = corpus.scored if world.is_first else {}
@@ -179,6 +180,9 @@ def _run(
         raise
     trained_on = loop.trained_on()
     world._copy_from_first(member.model.parameters())
+    if step_sizes := world.gather(member.model._step_sizes)[0]:
+        member.settings = replace(member.settings, step_sizes=step_sizes)
+        record["step_sizes"] = list(step_sizes)
     scores, predictions = _scores(member, answerers, fit_on if world.is_first else None, exact)
     if isinstance(config, FinetuneConfig) and world.is_first:
         folds = record.get("cross_validation", {})

@@ -1,6 +1,6 @@
 """Every setting, with its default. Importing them is quick: no torch is loaded."""
 
-from metaqa.settings.data import AugmentSettings, ReadSettings, SamplingSettings
+from metaqa.settings.data import AugmentSettings, ReadSettings, SamplingSettings, TaskSettings
 from metaqa.settings.method import (
     STRICT,
     AdversarySettings,
@@ -40,6 +40,7 @@ __all__ = [
     "Schedule",
     "Share",
     "Size",
+    "TaskSettings",
     "Weight",
     "WindowSettings",
 ]

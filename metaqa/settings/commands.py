@@ -7,7 +7,7 @@ from pydantic import Field
 from pydantic.dataclasses import dataclass
 
 from metaqa.errors import option
-from metaqa.settings.data import AugmentSettings, ReadSettings, SamplingSettings
+from metaqa.settings.data import AugmentSettings, ReadSettings, SamplingSettings, TaskSettings
 from metaqa.settings.method import (
     STRICT,
     AdversarySettings,
@@ -50,7 +50,7 @@ class RunSettings:
     compile: bool = False
     """Train through torch.compile. It takes minutes to start, so it pays in long runs on a GPU."""
     trust_code: bool = False
-    """Import the algorithm and losses that a run's config.toml names. They can do anything."""
+    """Import the code that a run's config.toml names, such as losses. It can do anything."""
     inherit: tuple[str, ...] = field(default=(), compare=False)
     """Settings to take from --model, where it has saved them. Any that you set are left out."""
 
@@ -67,6 +67,8 @@ class QuestionSettings:
     """Use at most this many questions of each domain in every split, for a quick trial."""
     augment_tasks: tuple[str, ...] = ("oodomain",)
     """Tasks to augment: their names, or oodomain, indomain or all. finetune's are oodomain."""
+    exclude_domains: tuple[str, ...] = ()
+    """Neither train nor select on these domains."""
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -74,7 +76,7 @@ class SplitSettings:
     """Splits are folders of --data. A path to a file or folder serves too."""
 
     train_splits: tuple[str, ...] = ("indomain_train", "oodomain_train")
-    """What to train on. Each domain is a task; those of oodomain_train are out-of-domain."""
+    """What to train on. The domains of oodomain_train are out-of-domain."""
     val: str | None = "auto"
     """Keep the weights with the best F1 here. auto: oodomain_val, else indomain_val, else None."""
     report_splits: tuple[str, ...] = ("indomain_val", "oodomain_val")
@@ -198,6 +200,7 @@ class MetaConfig(Config):
     command: ClassVar[str] = "meta"
     splits: SplitSettings
     meta: MetaSettings
+    building: TaskSettings = field(default=TaskSettings(), kw_only=True)
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -207,6 +210,7 @@ class MultitaskConfig(Config):
     command: ClassVar[str] = "multitask"
     splits: SplitSettings
     length: LengthSettings
+    building: TaskSettings = field(default=TaskSettings(), kw_only=True)
 
 
 @dataclass(frozen=True, config=STRICT)

@@ -5,7 +5,10 @@ from typing import Literal
 
 from pydantic.dataclasses import dataclass
 
+from metaqa.errors import option
 from metaqa.settings.method import STRICT, Count, Share, Size, Weight
+
+_BUILT_IN_BUILDERS = ("domain", "cluster", "question-type", "answer-length")
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -57,3 +60,28 @@ class SamplingSettings:
     """Train on at most this many of an answerable question's windows that lack the answer."""
     backwards: bool = False
     """Take each shuffled pass from its end, to begin with what a run of this seed meets last."""
+
+
+@dataclass(frozen=True, config=STRICT)
+class TaskSettings:
+    """How the training questions are cut into tasks."""
+
+    tasks_by: str = "domain"
+    """domain, cluster, question-type, answer-length, or a function of your own as MODULE:NAME."""
+    tasks: Size | None = None
+    """How many tasks to make. None: 32 clusters, 4 lengths, or one for each question word."""
+    restyle: tuple[Literal["trimmed", "clause", "sentence"], ...] = ()
+    """For each of these, add a copy of every task whose answers are cut or widened by rule."""
+
+    def __post_init__(self) -> None:
+        if self.tasks_by not in _BUILT_IN_BUILDERS and ":" not in self.tasks_by:
+            raise ValueError(
+                f"{option('tasks_by', self.tasks_by)}: pass {', '.join(_BUILT_IN_BUILDERS)}, "
+                "or a function of your own as MODULE:NAME"
+            )
+        if self.tasks and self.tasks_by == "domain":
+            raise ValueError(
+                f"{option('tasks')} needs a way to make them; pass {option('tasks_by', 'cluster')}"
+            )
+        if len(set(self.restyle)) < len(self.restyle):
+            raise ValueError(f"{option('restyle', self.restyle)}: name each style once")

@@ -93,7 +93,7 @@ def _refuse_unasked_code(
     flat: Mapping[str, Any], layers: Sequence[tuple[str, Mapping[str, Any]]]
 ) -> None:
     """A run's config.toml may be a stranger's, so its word alone imports nothing."""
-    for key in ("algorithm", "losses"):
+    for key in ("algorithm", "losses", "tasks_by"):
         names = [flat[key]] if isinstance(flat.get(key), str) else flat.get(key, ())
         source = next((name for name, layer in reversed(layers) if key in layer), "")
         if (code := [name for name in names if ":" in name]) and Path(source).name == SAVED_CONFIG:

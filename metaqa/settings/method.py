@@ -52,6 +52,9 @@ class ReaderSettings:
     calibration: tuple[()] | tuple[float, float, float] = ()
     """The logistic curve that makes confidence the chance of a right answer: its intercept, and
     its weights for the two features in `metaqa.evaluation.confidence`. Empty: there is none."""
+    step_sizes: tuple[Rate, ...] = ()
+    """Meta-learned factors on the learning rate of later training: for the embeddings, each layer
+    from the lowest, and the head. Empty: there are none."""
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -122,6 +125,8 @@ class OptimiserSettings:
     """Train the span head alone."""
     top_layers: Size | None = None
     """Train the head and this many top layers, on cached outputs of the rest. None: everything."""
+    step_sizes: Literal["saved", "equal"] = "saved"
+    """saved: scale each layer's learning rate by the factor that --model has learned, if any."""
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -153,6 +158,11 @@ class MetaSettings:
     """fomaml and maml: inner steps change the head and this many top layers. None: everything."""
     algorithm_settings: _OwnSettings = field(default_factory=dict, hash=False)
     """The fields of your own algorithm, as in: --algorithm-settings pull 0.5."""
+    episode_shots: Size | None = None
+    """reptile and fomaml: tune on just this many of a task's questions, as finetune would, with
+    a new optimiser whose warm-up and schedule span the inner steps."""
+    step_size_lr: Weight = 0.0
+    """With --episode-shots, learn a step size for each layer at this rate. 0: learn none."""
 
     def __post_init__(self) -> None:
         if self.algorithm not in _BUILT_IN_ALGORITHMS and ":" not in self.algorithm:
@@ -160,6 +170,19 @@ class MetaSettings:
                 f"{option('algorithm', self.algorithm)}: pass {', '.join(_BUILT_IN_ALGORITHMS)}, "
                 "or a class of your own as MODULE:CLASS"
             )
+        if self.step_size_lr and not self.episode_shots:
+            raise ValueError(f"{option('step_size_lr')} needs {option('episode_shots')}")
+        if self.episode_shots and self.algorithm not in ("reptile", "fomaml"):
+            raise ValueError(f"{option('episode_shots')} takes the algorithm reptile or fomaml")
+        if self.episode_shots and self.adapted_layers is not None:
+            raise ValueError(
+                f"with {option('episode_shots')}, pass {option('top_layers')} in place of "
+                f"{option('adapted_layers')}"
+            )
+
+    @property
+    def _needs_queries(self) -> bool:
+        return self.algorithm in ("fomaml", "maml") or self.step_size_lr > 0
 
 
 @dataclass(frozen=True, config=STRICT)

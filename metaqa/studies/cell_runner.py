@@ -86,6 +86,7 @@ class CellRunner:
             ),
             stages=stages,
             score=cell.score_settings,
+            held_out=cell._held_out,
         )
 
     def _run(self, stage: Stage, model: str) -> Trained:

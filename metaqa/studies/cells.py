@@ -16,6 +16,7 @@ from metaqa.settings import Precision
 from metaqa.settings.layers import flatten
 from metaqa.studies.design import TRAINING_STAGES, Arm, Score, Settings, Study, complaint
 from metaqa.studies.inputs import digest, model_hash, portable, slug, split_hashes, split_name
+from metaqa.studies.protocols import _filled, _held_out_domains, _leaving_out
 from metaqa.studies.records import Result, Row, label
 from metaqa.studies.stages import Stage, changed_files, changed_settings
 
@@ -37,6 +38,7 @@ class Cell:
     stages: dict[str, Stage]
     score: Score
     precision: Precision
+    _held_out: str | None = None  # where each domain in turn is left out, a cell has one of them
 
     @property
     def score_settings(self) -> Settings:
@@ -72,19 +74,19 @@ def plan(
     study: Study, path: Path, data: str | None, more_splits: Sequence[str] = ()
 ) -> tuple[list[Row], list[Cell]]:
     """Cells come seed by seed and point by point, so a half-run study already compares arms."""
-    rows, cells = [], []
+    rows, cells, held_out = [], [], _held_out_domains(study, data)
     for name, arm in study.arms.items():
         for place, point in enumerate(_points(study, arm)):
             shown = {key: portable(value) for key, value in point.items()}
             rows.append(row := Row(label=label(name, shown), arm=name, point=shown))
             for turn, seed in enumerate(arm.seeds or study.seeds):
                 try:
-                    cell = _cell(study, row, point, seed, data, more_splits)
+                    made = [_cell(study, row, point, seed, data, more_splits, d) for d in held_out]
                 except UserError as error:
                     raise UserError(f"{path}: arm {row.label}: {error}") from error
-                cells.append((turn, place, cell))
-                row.cells.append(cell.name)
-                if not cell.stages:
+                cells += [(turn, place, cell) for cell in made]
+                row.cells += [cell.name for cell in made]
+                if not made[0].stages and "{seed}" not in str(arm.model or study.model):
                     break  # nothing is left to chance, so other seeds would repeat this one
     for stage in study.grid:
         if not any(key.startswith(f"{stage}.") for row in rows for key in row.point):
@@ -131,6 +133,7 @@ def _cell(
     seed: int,
     data: str | None,
     more_splits: Sequence[str],
+    held_out: str | None,
 ) -> Cell:
     arm = study.arms[row.arm]
     if not (model := arm.model or study.model):
@@ -139,6 +142,12 @@ def _cell(
     for place, value in point.items():
         name, _, key = place.partition(".")
         tables[name] = _merged(tables.get(name, {}), {key: value})
+    if held_out is not None:
+        tables = _leaving_out(tables, held_out)
+    shots = tables.get("adapt", {}).get("shots")
+    if _filled(tables["score"], seed, 0) != tables["score"]:
+        raise UserError("all cells are scored on the same questions; drop the {...} from `score`")
+    model, tables = _filled([model, tables], seed, shots)
     try:
         score = Score(**tables["score"])
     except ValidationError as error:
@@ -146,7 +155,7 @@ def _cell(
     score.splits = list(dict.fromkeys([*score.splits, *more_splits]))
     if len(set(map(split_name, score.splits))) < len(score.splits):
         raise UserError(f"two of {', '.join(score.splits)} have the same name; rename one")
-    if tables.get("adapt", {}).get("shots") == 0 and "unlabelled" not in tables["adapt"]:
+    if shots == 0 and "unlabelled" not in tables["adapt"]:
         del tables["adapt"]
 
     stages, starts_from, carried = {}, start_name(model), _saved_settings(model)
@@ -161,7 +170,8 @@ def _cell(
             starts_from, carried = stages[name].run, flatten(stages[name].config)
     if any(stage.settings.get("per_domain") for stage in list(stages.values())[:-1]):
         raise UserError("per_domain gives several models, so only the last stage may set it")
-    return Cell(f"{slug(row.label)}-seed{seed}", row, seed, model, stages, score, study.precision)
+    name = slug(row.label if held_out is None else f"{row.label} for {held_out}")
+    return Cell(f"{name}-seed{seed}", row, seed, model, stages, score, study.precision, held_out)
 
 
 def _saved_settings(model: str) -> Settings | None:

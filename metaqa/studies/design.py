@@ -73,6 +73,8 @@ class Study(_Table):
     seeds: Seeds = [0]
     baseline: str
     precision: Precision = "auto"
+    leave_one_out: list[str] | bool = False  # true: each domain of the first scored split
+    tuned_on: list[str] = []  # domains that settings were chosen on
     warm_start: Settings | None = None
     train: Settings | None = None
     adapt: Settings | None = None

@@ -52,6 +52,8 @@ class Manifest(Saved):
     title: str
     rows: list[Row]
     outdated: list[str] = []  # cells whose settings or data have changed since they ran
+    held_out: list[str] = []  # domains that take turns at being left out
+    tuned_on: list[str] = []  # domains that settings were chosen on
 
 
 class Questions(Saved):
@@ -112,10 +114,15 @@ class Result(Saved):
     stages: dict[str, Trained]
     score: dict[str, Any]
     splits: dict[str, Scored] = {}
+    held_out: str | None = None  # the domain that the first stages left out
 
     @property
     def windows(self) -> int:
         return sum(stage.windows for stage in self.stages.values())
+
+    @property
+    def _seconds(self) -> float:
+        return sum(stage.seconds for stage in self.stages.values())
 
 
 def manifest_path(out: Path) -> Path:

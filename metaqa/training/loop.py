@@ -124,7 +124,8 @@ class TrainingLoop:
     def _report(self) -> dict[str, float]:
         reports = self.world.gather(self.algorithm.objective.report())
         means = {name: fmean(r[name] for r in reports if name in r) for name in reports[0]}
-        return self.trained_on() | means | {"lr": self.algorithm.optimiser.param_groups[0]["lr"]}
+        group = self.algorithm.optimiser.param_groups[0]
+        return self.trained_on() | means | {"lr": group["lr"] / group.get("step_size", 1)}
 
     def _log(self, line: dict[str, Any]) -> None:
         for callback in self.callbacks:

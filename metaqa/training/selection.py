@@ -26,6 +26,7 @@ class Selector:
         self.best: Weights | None = None
         self.best_step: int | None = None
         self.best_f1: float | None = None
+        self._step_sizes: tuple[float, ...] = ()  # those that went with the best weights
 
     def candidate(self, weights: Weights) -> Weights:
         """start + blend * (weights - start)."""
@@ -50,18 +51,23 @@ class Selector:
             self.model.load_state_dict(trained)
         if may_win and (self.best_f1 is None or scores["f1"] > self.best_f1):
             self.best, self.best_step, self.best_f1 = candidate, step, scores["f1"]
+            self._step_sizes = self.model._step_sizes
         return scores
 
     def settle(self, step: int, weights: Weights) -> None:
         """Put the kept weights in the model: the best validated, or else those given."""
         if self.best is None:
             self.best, self.best_step = self.candidate(weights), step
+        else:
+            self.model._step_sizes = self._step_sizes
         self.model.load_state_dict(self.best)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"start": self.start, "best": self.best, "step": self.best_step, "f1": self.best_f1}
+        best = {"best": self.best, "step": self.best_step, "f1": self.best_f1}
+        return {"start": self.start, **best, "step_sizes": self._step_sizes}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         device = next(self.model.parameters()).device
         self.start = state["start"] and {name: w.to(device) for name, w in state["start"].items()}
         self.best, self.best_step, self.best_f1 = state["best"], state["step"], state["f1"]
+        self._step_sizes = state.get("step_sizes", ())

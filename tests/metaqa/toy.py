@@ -27,13 +27,14 @@ from metaqa.settings import (
 from metaqa.training import checkpoint
 from metaqa.training.adversary import Adversary
 from metaqa.training.algorithms import META_ALGORITHMS, Algorithm, MultiTask
+from metaqa.training.algorithms.few_shot import _FewShot
 from metaqa.training.distributed import World
 from metaqa.training.objective import Objective
 from tests import tiny
 
 CPU = Hardware(torch.device("cpu"))
 WINDOWS = WindowSettings(window_tokens=32, overlap_tokens=8, question_tokens=8)
-ALGORITHMS = ["multitask", *META_ALGORITHMS]
+ALGORITHMS = ["multitask", *META_ALGORITHMS, "few-shot"]
 EVERY_LOSS = {"length_penalty": 1, "brevity_penalty": 1, "adversary": "cls"}
 _COLOURS = ["red", "green", "blue", "black", "white"]
 _FILLERS = {
@@ -93,6 +94,8 @@ def algorithm(
     """A seeded algorithm on `sampler()`. Options are fields of any of the settings."""
     options = {"batch_size": 4, "lr": 1e-3, "tasks_per_episode": 2, "inner_steps": 2} | options
     options = {"discriminator_width": 8, "discriminator_memory": 8} | options
+    if name == "few-shot":
+        options = {"episode_shots": 4, "step_size_lr": 0.01} | options
     if "maml" in name:
         options = {"optimiser": "sgd", "outer_optimiser": "adamw", "outer_lr": 1e-3} | options
     options = {"outer_lr": 0.7, "outer_momentum": 0.9} | options
@@ -102,7 +105,7 @@ def algorithm(
         return settings(**{name: options.pop(name) for name in names})
 
     steps, loss, against = take(OptimiserSettings), take(ObjectiveSettings), take(AdversarySettings)
-    options["algorithm"] = "reptile" if name == "multitask" else name
+    options.setdefault("algorithm", name if name in META_ALGORITHMS else "reptile")
     meta = take(MetaSettings)
     assert not options, f"unknown settings: {options}"
 
@@ -122,7 +125,7 @@ def algorithm(
     parts = model, Objective(loss, hardware, adversary, steps.micro_batch_size), data, steps
     if name == "multitask":
         return MultiTask(*parts, world=world or World())
-    return META_ALGORITHMS[name](*parts, meta, world=world or World())
+    return META_ALGORITHMS.get(name, _FewShot)(*parts, meta, world=world or World())
 
 
 def train(learner: Algorithm, steps: int) -> dict[str, Tensor]:

@@ -18,7 +18,7 @@ OWN = ["--algorithm", "mine:Proximal", "--losses", "mine:entropy", 0.1]
 def mine(smoke, monkeypatch):
     monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry])
     marks = "\nopen('imported', 'w').close()\nmean = lambda batch, output: output.hidden.mean()"
-    Path("mine.py").write_text("\n\n".join(blocks(PAGE, "python")[:2]) + marks, "utf-8")
+    Path("mine.py").write_text("\n\n".join(blocks(PAGE, "python")[:3]) + marks, "utf-8")
     yield
     forget()
 
@@ -46,7 +46,7 @@ def test_the_page_runs_from_top_to_bottom(metaqa, tiny_hub, capsys):
     assert "entropy" in cell["stages"]["train"]["log"][0]
     assert metaqa("study", "run", "study.toml").err.count("finished earlier") == 2
 
-    exec(blocks(PAGE, "python")[2], {})
+    exec(blocks(PAGE, "python")[3], {})
     assert [line[:10] for line in capsys.readouterr().out.splitlines()] == [
         "episode 1:",
         "episode 2:",

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
 from typing import TypeVar
 
 import numpy as np
@@ -23,6 +24,7 @@ _DRAWN_TOGETHER = {"train": ("warm_start", "train"), "adapt": ("adapt",)}
 def split_figures(split: SplitScores) -> Iterator[Named]:
     yield f"{split.name}-differences", split.heading, _differences(split)
     yield f"{split.name}-shots", split.heading, _shots(split)
+    yield f"{split.name}-seconds", split.heading, _seconds(split)
     words = {name: entry.words for name, entry in split.entries.items()}
     for suffix, part in _parts(words):
         figure = plots.answer_lengths(part, split.questions.gold_words)
@@ -103,6 +105,24 @@ def _shots(split: SplitScores) -> Figure | None:
             axes.scatter([place] * len(seeds), seeds, s=10, alpha=0.5, color=look["color"])
     axes.set_xticks(range(len(ticks)), ["all" if n == math.inf else str(n) for n in ticks])
     axes.set(xlabel="shots: training questions for each domain", ylabel="F1 (small dots: seeds)")
+    plots.add_legend(figure)
+    return figure
+
+
+def _seconds(split: SplitScores) -> Figure | None:
+    """F1 against the time to train and to answer, where the rows start from different models."""
+    entries, domains = split.entries, np.array(split.questions.domains)
+    if len({entry.results[0].model for entry in entries.values()}) < 2:
+        return None
+    figure, (training, answering) = plots.new_figure(2)
+    for index, (name, entry) in enumerate(entries.items()):
+        f1, look = entry._macro_f1(domains), {"color": plots.style(index)["color"]}
+        trained = fmean(result._seconds for result in entry.results)
+        scored = fmean(result.splits[split.questions.split].seconds for result in entry.results)
+        training.plot(trained, f1, "o", label=name, **look)
+        answering.plot(100 * scored / len(domains), f1, "o", **look)
+    training.set(xlabel="seconds of training", ylabel="F1, mean over domains")
+    answering.set(xlabel="seconds to answer 100 questions", xlim=0, ylim=training.get_ylim())
     plots.add_legend(figure)
     return figure
 

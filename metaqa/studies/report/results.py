@@ -1,6 +1,7 @@
 """A results folder as arrays of scores, and each row's difference from its baseline."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ from metaqa.studies import records
 from metaqa.studies.budget import unequal_budgets
 from metaqa.studies.inputs import slug
 from metaqa.studies.records import Answers, Manifest, Questions, Result, Row, Scored, Trained
+from metaqa.studies.report.joining import _Joiner
 
 _Saved = TypeVar("_Saved", bound=records.Saved)
 _CURE = "restore it from a copy, or delete the `cells` folder and run the study again"
@@ -36,6 +38,11 @@ class RowScores:
     def percent(self, metric: str) -> np.ndarray:
         """`em` or `f1`, [seeds, questions]."""
         return np.asarray(100.0 * np.array([getattr(answers, metric) for answers in self.answers]))
+
+    def _macro_f1(self, domains: np.ndarray) -> float:
+        """The mean over domains and seeds. `domains` holds each question's."""
+        f1 = self.percent("f1")
+        return fmean(f1[:, domains == name].mean() for name in np.unique(domains))
 
     @property
     def words(self) -> list[int]:
@@ -118,25 +125,30 @@ class StudyResults:
     results: dict[str, list[Result]]  # by label, in the order of their seeds
     splits: list[SplitScores]
     notes: list[str]
+    _tuned_on: Sequence[str] = ()  # domains that settings were chosen on
 
 
 def read_results(folder: Path) -> StudyResults:
     if not records.manifest_path(folder).is_file():
         raise UserError(f"{folder}: holds no study.json; pass the --out folder of `study run`")
     manifest = _read(Manifest, records.manifest_path(folder))
+    joined = _Joiner(
+        lambda name: _read(Questions, records.questions_path(folder, name)), manifest.held_out
+    )
     results = {}
     for row in manifest.rows:
         paths = [records.result_path(folder, cell) for cell in row.cells]
-        if finished := [_read(Result, path) for path in paths if path.is_file()]:
+        if finished := joined([_read(Result, path) for path in paths if path.is_file()]):
             results[row.label] = sorted(finished, key=lambda result: result.seed)
     if not results:
-        raise UserError(f"{folder}: no cell has finished; go on with `study run`")
+        what = "row has finished all its domains" if manifest.held_out else "cell has finished"
+        raise UserError(f"{folder}: no {what}; go on with `study run`")
     rows = [row for row in manifest.rows if row.label in results]
-    splits = _splits(folder, rows, results)
+    splits = _splits(folder, rows, results, joined)
     notes = _notes(folder, manifest, results)
     if len(splits) > len({split.heading for split in splits}):
         notes.append("A split's files differ between cells, so its rows are in separate tables.")
-    return StudyResults(manifest.title, rows, results, splits, notes)
+    return StudyResults(manifest.title, rows, results, splits, notes, manifest.tuned_on)
 
 
 def _read(kind: type[_Saved], path: Path) -> _Saved:
@@ -158,16 +170,16 @@ def _check_lengths(folder: Path, row: Row, result: Result, name: str, *parts: An
         )
 
 
-def _splits(folder: Path, rows: list[Row], results: dict[str, list[Result]]) -> list[SplitScores]:
+def _splits(
+    folder: Path, rows: list[Row], results: dict[str, list[Result]], joined: _Joiner
+) -> list[SplitScores]:
     splits: dict[tuple[str, str], SplitScores] = {}
     for row in rows:
         for result in results[row.label]:
             for scored in result.splits.values():
                 for decoder, answers in scored.decoders.items():
                     if (key := (scored.questions, decoder)) not in splits:
-                        questions = _read(
-                            Questions, records.questions_path(folder, scored.questions)
-                        )
+                        questions = joined.questions(scored.questions)
                         name = f"{slug(questions.split)}-{decoder}"
                         if any(split.name == name for split in splits.values()):
                             name = f"{scored.questions}-{decoder}"
@@ -196,6 +208,11 @@ def _notes(folder: Path, manifest: Manifest, results: dict[str, list[Result]]) -
         "Left out, as the study no longer names them": sorted(found.difference(listed)),
     }
     notes = [f"{what}: {some(cells)}." for what, cells in lists.items() if cells]
+    if manifest.held_out:
+        notes.append(
+            "Each domain is answered by a model whose first stages left it out. "
+            "Training costs are means over those models, and curves are the first one's."
+        )
     if any(result.sample_data for group in results.values() for result in group):
         notes.append("The built-in sample data was used: these figures measure nothing.")
     windows = {name: fmean(result.windows for result in group) for name, group in results.items()}

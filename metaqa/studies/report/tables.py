@@ -57,7 +57,7 @@ def differences_table(split: SplitScores) -> Table:
             "against": found.baseline.row.label,
             "seeds": f"{len(found.arm.seeds)} and {len(found.baseline.seeds)}",
             "F1": _interval(found, found.f1),
-            "verdict on F1": _verdict(found),
+            "verdict on F1": _verdict(found, found.f1),
             "EM": _interval(found, found.em),
             **(_over_domains(found, domains) if len(set(domains)) > 1 else {}),
         }
@@ -87,7 +87,7 @@ def training_table(study: StudyResults) -> Table:
                 "trained or selected on": _listed(folders) or "none",
                 "windows": " + ".join(windows) or "0",
                 "tokens": f"{sum(stage.tokens for stage in stages) / len(results):,.0f}",
-                "minutes": f"{sum(stage.seconds for stage in stages) / len(results) / 60:.1f}",
+                "minutes": f"{fmean(result._seconds for result in results) / 60:.1f}",
                 "device": _listed(f"{stage.device} {stage.precision}" for stage in stages),
             }
         )
@@ -110,21 +110,25 @@ def _conditions(split: SplitScores) -> str:
 
 
 def _over_domains(found: Comparison, domains: np.ndarray) -> dict[str, str]:
-    gains = found.arm.percent("f1").mean(0) - found.baseline.percent("f1").mean(0)
-    gain, worst = min((gains[domains == name].mean(), name) for name in np.unique(domains))
     return {
         "macro F1": _interval(found, found.macro_f1),
-        "worst domain": f"{gain:+.2f} ({worst})" if found._applies else "",
+        "worst domain": _worst_gain(found, domains),
     }
 
 
-def _verdict(found: Comparison) -> str:
+def _worst_gain(found: Comparison, domains: np.ndarray) -> str:
+    gains = found.arm.percent("f1").mean(0) - found.baseline.percent("f1").mean(0)
+    gain, worst = min((gains[domains == name].mean(), name) for name in np.unique(domains))
+    return f"{gain:+.2f} ({worst})" if found._applies else ""
+
+
+def _verdict(found: Comparison, gap: Difference) -> str:
     if not found._applies:
         return "does not apply"
-    if not np.isfinite(found.f1.low):
+    if not np.isfinite(gap.low):
         return "too few passages to tell"
-    direction = "better" if found.f1.difference > 0 else "worse"
-    verdict = direction if found.f1.detectable else "no detectable difference"
+    direction = "better" if gap.difference > 0 else "worse"
+    verdict = direction if gap.detectable else "no detectable difference"
     # An untrained model has no seed noise to measure.
     lone = any(len(e.seeds) == 1 and e.results[0].stages for e in (found.arm, found.baseline))
     return verdict + (" (one seed)" if lone else "")

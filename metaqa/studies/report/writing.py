@@ -17,6 +17,7 @@ from metaqa.studies.records import Questions
 from metaqa.studies.report.changes import Changes, changes
 from metaqa.studies.report.figures import Named, split_figures, training_figures
 from metaqa.studies.report.results import read_results
+from metaqa.studies.report.summary import _summary_tables
 from metaqa.studies.report.tables import Table, differences_table, scores_table, training_table
 
 log = logging.getLogger(__name__)
@@ -46,7 +47,7 @@ class Section:
 def write_report(folder: Path, out: Path, data: Path | None = None) -> str:
     """Write the report of the results in `folder` into `out`, and give its Markdown."""
     study = read_results(folder)
-    sections = []
+    sections = [Section("Summary", list(_summary_tables(study)), [])]
     for split in study.splits:
         tables = [table for table in (scores_table(split), differences_table(split)) if table.rows]
         examples = _examples(split.questions, data) if data else None
@@ -71,7 +72,8 @@ def _examples(questions: Questions, data: Path) -> list[Example] | None:
     if file_hashes(path, questions.split) != questions.data:
         log.warning("%s is not what was scored, so only ids are listed.", path)
         return None
-    return load(path)
+    examples = {(example.domain, example.id): example for example in load(path)}
+    return [examples[key] for key in zip(questions.domains, questions.ids, strict=True)]
 
 
 def _draw(figures: Iterable[Named], out: Path) -> list[Path]:

@@ -1,10 +1,12 @@
 """Fused optimisers, and learning rates as a function of the step."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from torch import Tensor
 from torch.optim import SGD, AdamW, Optimizer
 
+from metaqa.modeling.model import SpanModel
 from metaqa.settings import MetaSettings, OptimiserSettings, Schedule
 
 
@@ -13,6 +15,15 @@ def ordinary_optimiser(weights: Iterable[Tensor], settings: OptimiserSettings) -
         return SGD(weights, settings.lr, weight_decay=settings.weight_decay, fused=True)
     betas = (settings.beta1, 0.999)
     return AdamW(weights, settings.lr, betas, weight_decay=settings.weight_decay, fused=True)
+
+
+def _layered_optimiser(model: SpanModel, settings: OptimiserSettings) -> Optimizer:
+    """For the trainable weights. `set_lr` scales each layer's rate by its step size, if any."""
+    if not model._step_sizes:
+        return ordinary_optimiser(model.trainable().values(), settings)
+    layers = zip(model._weights_by_layer(), model._step_sizes, strict=True)
+    groups: Any = [{"params": weights, "step_size": size} for weights, size in layers if weights]
+    return ordinary_optimiser(groups, settings)
 
 
 def outer_optimiser(weights: Iterable[Tensor], settings: MetaSettings) -> Optimizer:
@@ -32,4 +43,4 @@ def scheduled(peak: float, schedule: Schedule, step: int, steps: int, warmup: fl
 
 def set_lr(optimiser: Optimizer, lr: float) -> None:
     for group in optimiser.param_groups:
-        group["lr"] = lr
+        group["lr"] = lr * group.get("step_size", 1)

@@ -1,0 +1,125 @@
+"""The top of the report: how each row did over the domains, and what sets each arm apart."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import compress
+from statistics import fmean
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import BaseModel
+
+from metaqa.settings.commands import CONFIGS
+from metaqa.settings.layers import flatten, resolve
+from metaqa.studies.design import TRAINING_STAGES, Settings
+from metaqa.studies.inputs import portable
+from metaqa.studies.records import Result, Trained
+from metaqa.studies.report.results import SplitScores, StudyResults
+from metaqa.studies.report.tables import Table, _conditions, _interval, _verdict, _worst_gain
+from metaqa.studies.stages import _field_defaults
+
+_M = TypeVar("_M", bound=BaseModel)
+_SAID_ELSEWHERE = {"command", "seed", "precision", "report_splits"}
+
+
+def _summary_tables(study: StudyResults) -> Iterator[Table]:
+    for split in study.splits:
+        if split.decoder == "exact":
+            yield _outcome(split, "")
+            others = [domain not in study._tuned_on for domain in split.questions.domains]
+            if any(others) and not all(others):
+                names = ", ".join(dict.fromkeys(compress(split.questions.domains, others)))
+                yield _outcome(_part(split, others), f" that nothing was tuned on ({names})")
+    if changed := _changes(study):
+        yield Table("What each arm changed.", changed)
+
+
+def _outcome(split: SplitScores, which: str) -> Table:
+    compared = {found.arm.row.label: found for found in split.comparisons}
+    domains, rows = np.array(split.questions.domains), []
+    for name, entry in split.entries.items():
+        found = compared.get(name)
+        rows.append(
+            {
+                "arm": name,
+                "seeds": str(len(entry.seeds)),
+                "F1": f"{entry._macro_f1(domains):.2f}",
+                "against": found.baseline.row.label if found else "",
+                "difference": _interval(found, found.macro_f1) if found else "",
+                "verdict": _verdict(found, found.macro_f1) if found else "",
+                "worst domain": _worst_gain(found, domains) if found else "",
+                "training minutes": f"{fmean(r._seconds for r in entry.results) / 60:.1f}",
+            }
+        )
+    count = len(set(domains))
+    over = f"as a mean over the {count} domains" if count > 1 else "on the one domain"
+    return Table(f"F1 {over}{which}, with 95% intervals. {_conditions(split)}", rows)
+
+
+def _part(split: SplitScores, kept: list[bool]) -> SplitScores:
+    def cut(lists: _M) -> _M:
+        own = {key: [*compress(v, kept)] for key, v in lists if isinstance(v, list)}
+        return lists.model_copy(update=own)
+
+    entries = {
+        name: replace(entry, answers=[cut(answers) for answers in entry.answers])
+        for name, entry in split.entries.items()
+    }
+    return replace(split, questions=cut(split.questions), entries=entries)
+
+
+def _changes(study: StudyResults) -> list[dict[str, str]]:
+    """A line for each arm, from its last row: that has all of the arm's stages."""
+    lines = {}
+    for row in study.rows:
+        if row.baseline in study.results:
+            own, other = study.results[row.label][0], study.results[row.baseline][0]
+            left_out = set(row.point)
+            if own.held_out:
+                left_out |= {"adapt.domains", "score.domains"}
+            against = next(found.arm for found in study.rows if found.label == row.baseline)
+            varied = dict.fromkeys(k for r in study.rows if r.arm == row.arm for k in r.point)
+            said = [*_differences(own, other, left_out), *(f"varies {key}" for key in varied)]
+            lines[row.arm] = {"arm": row.arm, "against": against, "changes": "; ".join(said)}
+    return [line | {"changes": line["changes"] or "nothing"} for line in lines.values()]
+
+
+def _differences(own: Result, other: Result, left_out: set[str]) -> Iterator[str]:
+    if (own.model, own.model_hash) != (other.model, other.model_hash):
+        yield f"starts from {own.model}"
+    for name in TRAINING_STAGES:
+        now, then = own.stages.get(name), other.stages.get(name)
+        skipped = {key.removeprefix(f"{name}.") for key in left_out}
+        skipped |= {"exclude_domains"} if own.held_out else set()
+        if then and not now:
+            yield f"no {name} stage"
+        elif now and (said := _stage_changes(now, then, skipped)):
+            yield f"{name}: {', '.join(said)}"
+    keys = [key for key in other.score | own.score if f"score.{key}" not in left_out]
+    if said := _listed({key: own.score.get(key) for key in keys}, other.score):
+        yield f"score: {', '.join(said)}"
+
+
+def _stage_changes(now: Trained, then: Trained | None, skipped: set[str]) -> list[str]:
+    """Against the baseline's stage if that has the same command, else against the defaults."""
+    if (command := now.settings.get("command")) not in CONFIGS:
+        return []
+    usual = resolve(command, {})
+    unrecorded = {key: portable(value) for key, value in _field_defaults(usual).items()}
+    if then and then.settings.get("command") == command:
+        before, said = unrecorded | then.settings, []
+        keys = then.settings | now.settings
+    else:
+        before, said = {k: portable(v) for k, v in flatten(usual).items()}, [command]
+        keys = now.settings
+    shown = [key for key in keys if key not in skipped | _SAID_ELSEWHERE]
+    return said + _listed({key: (unrecorded | now.settings).get(key) for key in shown}, before)
+
+
+def _listed(now: Settings, then: Settings) -> list[str]:
+    return [f"{key} = {_text(value)}" for key, value in now.items() if value != then.get(key)]
+
+
+def _text(value: Any) -> str:
+    return str(value) if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
