@@ -44,7 +44,6 @@ _MAIN_FLAGS = {
         **_MODEL,
         "--episodes N": "outer steps",
         "--algorithm NAME": "reptile, fomaml, maml, or your own as MODULE:CLASS",
-        "--tasks-by HOW": "domain, cluster, question-type, answer-length, or MODULE:FUNCTION",
         "--adversary KIND": "what the domain adversary reads: cls, sequence or off",
         **_SEED,
         **_TRAINING,

@@ -31,7 +31,8 @@ def test_the_manual_names_those_that_are_tried():
 @pytest.mark.parametrize("kind", TRIED)
 def test_every_algorithm_takes_a_step(kind, name):
     """With no dropout, where fused attention is chosen, which has no second derivative."""
-    options = {"tasks_per_episode": 1, "inner_steps": 1, "batch_size": 2, "adapted_layers": 1}
+    options = {"tasks_per_episode": 1, "inner_steps": 1, "batch_size": 2}
+    options |= {"adapted_layers": 1} if "maml" in name else {}
     learner = toy.algorithm(name, kind=kind, dropout=0, **options, **toy.EVERY_LOSS)
     start, end = learner.model.weights(), toy.train(learner, 1)
     assert all(weight.isfinite().all() for weight in end.values())

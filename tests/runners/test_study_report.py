@@ -72,7 +72,9 @@ def test_tables_give_means_domains_verdicts_and_warnings(folder):
         "| same | 0, 1, 2 | 25.00 ± 2.50 | 25.00 ± 2.50 | 33.33 ± 3.33 | 0.00 ± 0.00 "
         "| 16.67 ± 1.67 | 0.00 (small) |"
     ) in text
-    compared = [line.split(" | ") for line in text.splitlines() if " | base | " in line]
+    _, summary, details, _ = text.split("\n## ")
+    assert "| lone | 1 | 0.00 | base | -16.67 [" in summary and "| -33.33 (big) |" in summary
+    compared = [line.split(" | ") for line in details.splitlines() if " | base | " in line]
     assert [(cells[3].split()[0], cells[4]) for cells in compared] == [
         ("+50.00", "better"),
         ("+0.00", "no detectable difference"),

@@ -72,8 +72,8 @@ def _examples(questions: Questions, data: Path) -> list[Example] | None:
     if file_hashes(path, questions.split) != questions.data:
         log.warning("%s is not what was scored, so only ids are listed.", path)
         return None
-    examples = {(example.domain, example.id): example for example in load(path)}
-    return [examples[key] for key in zip(questions.domains, questions.ids, strict=True)]
+    examples = {example.id: example for example in load(path)}
+    return [examples[key] for key in questions.ids]
 
 
 def _draw(figures: Iterable[Named], out: Path) -> list[Path]:
