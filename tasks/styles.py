@@ -5,6 +5,7 @@ Each rule takes a passage and an answer's start and end, and gives the new start
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 
 from metaqa.data.stretches import _sentences
 
@@ -17,18 +18,19 @@ _LEADING = re.compile(rf"(?:(?:{'|'.join(_LEADING_WORDS.split())})\s+)+(?=\w)", 
 _BREAK = re.compile(
     r"[,;:](?=\s)|[()\[\]—，；]|\s[-–]+\s|\s(?:but|because|which|while|whereas|although)(?=\s)"
 )
-_MOST_TRIMMED_WORDS = 3
+_TRAILING = re.compile(r"\s(?:after|at|by|during|for|from|in|on|that|to|when|where|who|with)\s")
+_SPACED_STOP = re.compile(r"(?<=\s)[.!?](?=\s)")  # in text that was split into tokens
 _EDGE = " \t\r\n.!?。！？"
 
 
 def trimmed(context: str, start: int, end: int) -> tuple[int, int]:
-    """Less leading articles and prepositions, up to its first break, and three words at most."""
+    """Less leading articles and prepositions, and all from its first break or added phrase."""
     if leading := _LEADING.match(context, start, end):
         start = leading.end()
-    if (cut := _BREAK.search(context, start + 1, end)) and cut.start() > start:
-        end = cut.start()
-    words = list(re.finditer(r"\S+", context[start:end]))[:_MOST_TRIMMED_WORDS]
-    return start, start + words[-1].end() if words else end
+    for pattern in (_BREAK, _TRAILING):
+        if cut := pattern.search(context, start + 1, end):
+            end = cut.start()
+    return start, start + max(len(context[start:end].rstrip()), 1)
 
 
 def clause(context: str, start: int, end: int) -> tuple[int, int]:
@@ -52,4 +54,6 @@ def sentence(context: str, start: int, end: int) -> tuple[int, int]:
 
 @lru_cache(maxsize=64)
 def _sentences_of(context: str) -> list[tuple[int, int]]:
-    return list(_sentences(context))
+    """Cut at spaced stops too: without capitals, the usual rule finds no sentence's end."""
+    cuts = [0, *(stop.end() for stop in _SPACED_STOP.finditer(context)), len(context)]
+    return [(at + a, at + b) for at, to in pairwise(cuts) for a, b in _sentences(context[at:to])]

@@ -62,6 +62,7 @@ def test_lengths_fall_in_bands_that_never_split_a_length():
         ("trimmed", "to the old river mill, but kept", "old river mill"),
         ("trimmed", "1,200 sacks", "1,200 sacks"),
         ("trimmed", "the rest (rye)", "rest"),
+        ("trimmed", "1,200 sacks to the old", "1,200 sacks"),
         ("trimmed", "the", "the"),
         ("clause", "1,200", "she sold 1,200 sacks to the old river mill"),
         ("clause", "rye", "rye"),
@@ -74,6 +75,11 @@ def test_lengths_fall_in_bands_that_never_split_a_length():
 def test_each_style(style, answer, expected):
     start = TEXT.index(answer)
     assert TEXT[slice(*getattr(styles, style)(TEXT, start, start + len(answer)))] == expected
+
+
+def test_text_in_lower_case_tokens_has_sentences():
+    text = "she left . he stayed , alone . it rained"
+    assert text[slice(*styles.sentence(text, 14, 20))] == "he stayed , alone ."
 
 
 @given(st.lists(st.sampled_from(["a", "The", "mill", "but", *" ,.(—\n"]), min_size=1), st.data())
