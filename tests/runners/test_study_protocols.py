@@ -23,7 +23,7 @@ precision = "fp32"
 leave_one_out = true
 tuned_on = ["stories"]
 train = { command = "multitask", preset = "smoke", val = "None", lr = 0.01 }
-adapt = { preset = "smoke", steps = 1 }
+adapt = { preset = "smoke", steps = 1, every_occurrence = false }
 arms.start = { train = false, adapt = false }
 arms.plain = {}
 arms.slow = { baseline = "plain", adapt.lr = 1e-6 }
@@ -65,6 +65,7 @@ def test_each_domain_is_left_out_in_turn_and_the_report_averages_them(metaqa, ti
     assert every.rows[1]["F1"] == f"{fmean(f1.values()):.2f}"
     assert untuned.rows[1]["F1"] == f"{f1['relations']:.2f}" and "(relations)" in untuned.caption
     assert "train: multitask, " in changed.rows[0]["changes"]
+    assert "every_occurrence = false" in changed.rows[0]["changes"]  # off, so it is not recorded
     assert changed.rows[1] == {"arm": "slow", "against": "plain", "changes": "adapt: lr = 1e-06"}
     text = metaqa("study", "report", folder, "--data", SAMPLE).out
     assert text.split("\n## ")[1].startswith("Summary")

@@ -17,10 +17,10 @@ from metaqa.studies.inputs import portable
 from metaqa.studies.records import Result, Trained
 from metaqa.studies.report.results import SplitScores, StudyResults
 from metaqa.studies.report.tables import Table, _conditions, _interval, _verdict, _worst_gain
-from metaqa.studies.stages import _field_defaults
+from metaqa.studies.stages import _NO_EFFECT_ON_WEIGHTS, _SET_BY_THE_STUDY, _field_defaults
 
 _M = TypeVar("_M", bound=BaseModel)
-_SAID_ELSEWHERE = {"command", "seed", "precision", "report_splits"}
+_NOT_SHOWN = {"command", "precision", "report_splits", *_NO_EFFECT_ON_WEIGHTS, *_SET_BY_THE_STUDY}
 
 
 def _summary_tables(study: StudyResults) -> Iterator[Table]:
@@ -109,12 +109,10 @@ def _stage_changes(now: Trained, then: Trained | None, skipped: set[str]) -> lis
     unrecorded = {key: portable(value) for key, value in _field_defaults(usual).items()}
     if then and then.settings.get("command") == command:
         before, said = unrecorded | then.settings, []
-        keys = then.settings | now.settings
     else:
         before, said = {k: portable(v) for k, v in flatten(usual).items()}, [command]
-        keys = now.settings
-    shown = [key for key in keys if key not in skipped | _SAID_ELSEWHERE]
-    return said + _listed({key: (unrecorded | now.settings).get(key) for key in shown}, before)
+    after, hidden = unrecorded | now.settings, skipped | _NOT_SHOWN
+    return said + _listed({key: v for key, v in after.items() if key not in hidden}, before)
 
 
 def _listed(now: Settings, then: Settings) -> list[str]:
