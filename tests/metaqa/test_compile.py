@@ -103,7 +103,9 @@ def test_a_padded_architecture_is_refused():
 @pytest.mark.parametrize("name", toy.ALGORITHMS)
 def test_a_step_runs_on_the_meta_device_through_flash_attention(meta_device, name, variant):
     options = toy.EVERY_LOSS | {"adversary": variant, "inner_steps": 1, "tasks_per_episode": 1}
-    learner = toy.algorithm(name, hardware=meta_device, batch_size=2, **options)
+    # Learning step sizes reads them back once an episode, as optimisers take their rates as floats.
+    own = {"step_size_lr": 0, "algorithm": "fomaml"} if name == "few-shot" else {}
+    learner = toy.algorithm(name, **own, hardware=meta_device, batch_size=2, **options)
     learner.update(0, 2)
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
         learner.update(1, 2)
