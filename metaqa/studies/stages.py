@@ -79,8 +79,7 @@ class Stage:
         return replace(self.config, run=run)
 
     def changes_since(self, trained: Trained) -> list[str]:
-        # A setting that a stage does not record had its field's default.
-        defaults = {key: portable(value) for key, value in _field_defaults(self.config).items()}
+        defaults = _unrecorded_settings(self.config)
         then, now = defaults | trained.settings, defaults | self.settings
         return changed_settings(then, now) + changed_files(trained.data, self.data)
 
@@ -106,6 +105,11 @@ def _settings(config: Config) -> dict[str, Any]:
 def _field_defaults(config: Config) -> dict[str, Any]:
     groups = (type(getattr(config, group.name)) for group in fields(config))
     return {key: value for group in groups for key, value in asdict(group()).items()}
+
+
+def _unrecorded_settings(config: Config) -> Settings:
+    """A setting that a stage does not record had its field's default."""
+    return {key: portable(value) for key, value in _field_defaults(config).items()}
 
 
 def _splits_read(config: Config) -> list[str]:

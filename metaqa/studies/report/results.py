@@ -39,10 +39,14 @@ class RowScores:
         """`em` or `f1`, [seeds, questions]."""
         return np.asarray(100.0 * np.array([getattr(answers, metric) for answers in self.answers]))
 
-    def _macro_f1(self, domains: np.ndarray) -> float:
-        """The mean over domains and seeds. `domains` holds each question's."""
+    def _f1_by_domain(self, domains: np.ndarray) -> dict[str, np.ndarray]:
+        """Each domain's F1, [seeds]. `domains` holds each question's."""
         f1 = self.percent("f1")
-        return fmean(f1[:, domains == name].mean() for name in np.unique(domains))
+        return {str(name): f1[:, domains == name].mean(1) for name in np.unique(domains)}
+
+    def _macro_f1(self, domains: np.ndarray) -> float:
+        """The mean over domains and seeds."""
+        return fmean(seeds.mean() for seeds in self._f1_by_domain(domains).values())
 
     @property
     def words(self) -> list[int]:

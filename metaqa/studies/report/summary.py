@@ -17,7 +17,7 @@ from metaqa.studies.inputs import portable
 from metaqa.studies.records import Result, Trained
 from metaqa.studies.report.results import SplitScores, StudyResults
 from metaqa.studies.report.tables import Table, _conditions, _interval, _verdict, _worst_gain
-from metaqa.studies.stages import _NO_EFFECT_ON_WEIGHTS, _SET_BY_THE_STUDY, _field_defaults
+from metaqa.studies.stages import _NO_EFFECT_ON_WEIGHTS, _SET_BY_THE_STUDY, _unrecorded_settings
 
 _M = TypeVar("_M", bound=BaseModel)
 _NOT_SHOWN = {"command", "precision", "report_splits", *_NO_EFFECT_ON_WEIGHTS, *_SET_BY_THE_STUDY}
@@ -106,7 +106,7 @@ def _stage_changes(now: Trained, then: Trained | None, skipped: set[str]) -> lis
     if (command := now.settings.get("command")) not in CONFIGS:
         return []
     usual = resolve(command, {})
-    unrecorded = {key: portable(value) for key, value in _field_defaults(usual).items()}
+    unrecorded = _unrecorded_settings(usual)
     if then and then.settings.get("command") == command:
         before, said = unrecorded | then.settings, []
     else:

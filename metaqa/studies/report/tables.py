@@ -28,13 +28,12 @@ def scores_table(split: SplitScores) -> Table:
     domains = np.array(split.questions.domains)
     rows = []
     for name, entry in split.entries.items():
-        f1 = entry.percent("f1")
-        by_domain = {str(d): f1[:, domains == d].mean(1) for d in np.unique(domains)}
+        by_domain = entry._f1_by_domain(domains)
         row = {
             "arm": name,
             "seeds": _listed(entry.seeds),
             "EM": _spread(entry.percent("em").mean(1)),
-            "F1": _spread(f1.mean(1)),
+            "F1": _spread(entry.percent("f1").mean(1)),
         }
         if len(by_domain) > 1:
             worst = min(by_domain, key=lambda domain: by_domain[domain].mean())

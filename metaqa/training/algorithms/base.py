@@ -7,6 +7,7 @@ from typing import Any
 from torch.optim import Optimizer
 
 from metaqa.data.source import TaskSource
+from metaqa.errors import UserError, option
 from metaqa.modeling.model import SpanModel
 from metaqa.settings import MetaSettings, OptimiserSettings
 from metaqa.training.algorithms.optimisers import outer_optimiser, scheduled, set_lr
@@ -80,3 +81,10 @@ class MetaAlgorithm(Algorithm):
         self.optimiser.step()
         self.optimiser.zero_grad()
         self.average_discriminators()
+
+    def _refuse_fp16(self, name: str) -> None:
+        """For a learner that reads gradients itself, which loss scaling would inflate."""
+        if self.objective.scaler.is_enabled():
+            raise UserError(
+                f"{name} cannot scale fp16 gradients; pass {option('precision', 'fp32')} or bf16"
+            )

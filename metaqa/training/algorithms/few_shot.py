@@ -8,7 +8,7 @@ from torch import Tensor
 
 from metaqa.data.sampling import Sampler
 from metaqa.data.windows import Window
-from metaqa.errors import UserError, option
+from metaqa.errors import option
 from metaqa.training.algorithms.base import MetaAlgorithm
 from metaqa.training.algorithms.optimisers import _layered_optimiser, set_lr
 
@@ -26,11 +26,7 @@ class _FewShot(MetaAlgorithm):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.objective.scaler.is_enabled():
-            raise UserError(
-                f"{option('episode_shots')} cannot scale fp16 gradients; "
-                f"pass {option('precision', 'fp32')} or bf16"
-            )
+        self._refuse_fp16(option("episode_shots"))
         layers = self.model._weights_by_layer()
         self._theta = [weight for layer in layers for weight in layer]
         self._layer_of = [number for number, layer in enumerate(layers) for _ in layer]

@@ -31,10 +31,7 @@ class Maml(MetaAlgorithm):
             raise UserError(
                 f"{name} takes its inner steps by SGD; pass {option('optimiser', 'sgd')}"
             )
-        if self.objective.scaler.is_enabled():
-            raise UserError(
-                f"{name} cannot scale fp16 gradients; pass {option('precision', 'fp32')} or bf16"
-            )
+        self._refuse_fp16(name)
         self.adapted = self.model.top_parameters(self.meta.adapted_layers)
 
     def update(self, step: int, steps: int) -> None:
