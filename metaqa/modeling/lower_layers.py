@@ -1,26 +1,59 @@
 """Training the top layers alone, on outputs of the frozen lower ones that are computed once."""
 
-from collections.abc import Callable
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import FileLock
+from safetensors import SafetensorError
+from safetensors.torch import load, save_file
 from torch import Tensor
 
+from metaqa.files import atomic
 from metaqa.modeling.batching import Batch, collate
 
 _MOST_BYTES = 2**31
+_SHARED: ContextVar[Path | None] = ContextVar("shared lower outputs", default=None)
+_Key = tuple[bytes, Any]  # a window's tokens, and the precision
+
+
+@contextmanager
+def _shared_in(folder: Path | None) -> Iterator[None]:
+    """Models whose lower layers are frozen meanwhile keep those layers' outputs in this folder."""
+    token = _SHARED.set(folder)
+    try:
+        yield
+    finally:
+        _SHARED.reset(token)
+
+
+def _shared_folder(frozen: Iterable[Tensor]) -> Path | None:
+    """The place for outputs of just these weights, if outputs are being shared."""
+    if (parent := _SHARED.get()) is None:
+        return None
+    digest = hashlib.sha256()
+    for weight in frozen:
+        digest.update(weight.detach().cpu().numpy().tobytes())
+    return parent / digest.hexdigest()[:16]
 
 
 @dataclass
 class _LowerOutputs:
     """What the frozen layers gave for each window. Copies and clones of a model share it.
 
-    It lies in the host's memory. Once it is full, other windows are computed each time.
+    It lies in the host's memory, and once that is full, other windows are computed each time.
+    With a `folder`, it lies there instead, for other runs to read, and has no limit.
     """
 
     frozen_layers: int
-    _kept: dict[tuple[bytes, Any], Tensor] = field(default_factory=dict)
+    folder: Path | None = None
+    _kept: dict[_Key, Tensor] = field(default_factory=dict)
     _bytes: int = 0
 
     def __deepcopy__(self, _: Any) -> "_LowerOutputs":
@@ -30,12 +63,29 @@ class _LowerOutputs:
         """[T, width]. Each window is computed alone, so its batch cannot change its rounding."""
         device = batch.token_ids.device
         precision = torch.is_autocast_enabled(device.type) and torch.get_autocast_dtype(device.type)
+        fetch = partial(_on_disk, self.folder) if self.folder else self._in_memory
         outputs = []
         for window in batch._windows:
             key = b"".join(part.tobytes() for part in window.source.inputs(window.row)), precision
-            if (output := self._kept.get(key)) is None:
-                output = compute(collate([window], device))
-                if self._bytes + output.nbytes <= _MOST_BYTES:
-                    self._kept[key], self._bytes = output.cpu(), self._bytes + output.nbytes
+            output = fetch(key, lambda window=window: compute(collate([window], device)))
             outputs.append(output.to(device))
         return torch.cat(outputs)
+
+    def _in_memory(self, key: _Key, compute: Callable[..., Tensor]) -> Tensor:
+        if (output := self._kept.get(key)) is None:
+            output = compute()
+            if self._bytes + output.nbytes <= _MOST_BYTES:
+                self._kept[key], self._bytes = output.cpu(), self._bytes + output.nbytes
+        return output
+
+
+def _on_disk(folder: Path, key: _Key, compute: Callable[..., Tensor]) -> Tensor:
+    """The output that is kept under this key. A missing or damaged one is computed and kept."""
+    path = folder / f"{hashlib.sha256(ascii(key).encode()).hexdigest()[:32]}.safetensors"
+    with suppress(FileNotFoundError, SafetensorError):
+        return load(path.read_bytes())["output"]
+    output = compute()
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "writing.lock"), atomic(path) as staged:
+        save_file({"output": output.cpu().contiguous()}, staged)
+    return output

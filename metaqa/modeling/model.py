@@ -13,7 +13,7 @@ from metaqa.errors import UserError, option
 from metaqa.modeling.batching import Batch
 from metaqa.modeling.compiling import _compiled, _Rounded, _rounded
 from metaqa.modeling.kernels import PACKED_ATTENTION, use_fast_dropout
-from metaqa.modeling.lower_layers import _LowerOutputs
+from metaqa.modeling.lower_layers import _LowerOutputs, _shared_folder
 
 # Architectures that give the same result packed, and others on which padding has no effect.
 _PACKED = {"bert", "distilbert", "electra", "roberta", "xlm-roberta", "camembert"}
@@ -200,8 +200,9 @@ class SpanModel(nn.Module):
         top = set(self.top_parameters(layers))
         for name, weight in self.named_parameters():
             weight.requires_grad_(name in top)
-        if self.packed:
-            self._lower = self._lower or _LowerOutputs(max(len(self._layers()) - layers, 0))
+        if self.packed and not self._lower:
+            folder = _shared_folder(w for w in self.parameters() if not w.requires_grad)
+            self._lower = _LowerOutputs(max(len(self._layers()) - layers, 0), folder)
 
     def weights(self) -> dict[str, Tensor]:
         """A copy of the weights."""

@@ -52,12 +52,12 @@ class CellRunner:
                 "trained in, or --redo to train it again and replace its scores"
             )
         *earlier, model = [cell.model, *(str(self.paths.work / run) for run in runs)]
-        start = earlier[-1] if earlier else None
+        start, top_layers = earlier[-1] if earlier else None, cell._shared_top_layers
         scorer: Scorer | _DomainScorer
         if runs and not _is_finished(folder):
-            scorer = _DomainScorer(folder, cell.score.overrides, hardware, start)
+            scorer = _DomainScorer(folder, cell.score.overrides, hardware, start, top_layers)
         else:
-            scorer = Scorer(model, cell.score.overrides, hardware, start)
+            scorer = Scorer(model, cell.score.overrides, hardware, start, top_layers)
         blend = "" if cell.score.blend in (None, 1) else f"-blend{cell.score.blend}"
         for split, (name, saved, examples) in questions.items():
             logits = folder / "logits" / f"{name}-{hardware.precision}{blend}.npy"

@@ -39,11 +39,18 @@ class Cell:
     score: Score
     precision: Precision
     _held_out: str | None = None  # where each domain in turn is left out, a cell has one of them
+    _shares_lower: bool = False
 
     @property
     def score_settings(self) -> Settings:
         only = {"domains": self.score.domains} if self.score.domains else {}
         return {"precision": self.precision, **self.score.overrides, **only}
+
+    @property
+    def _shared_top_layers(self) -> int | None:
+        """How many layers are left to run in scoring, if outputs of the others are shared."""
+        stages = list(self.stages.values()) if self._shares_lower else []
+        return stages[-1].settings.get("top_layers") if stages else None
 
     def unscored(self, result: Result | None) -> list[str]:
         return [s for s in self.score.splits if not result or split_name(s) not in result.splits]
@@ -171,7 +178,8 @@ def _cell(
     if any(stage.settings.get("per_domain") for stage in list(stages.values())[:-1]):
         raise UserError("per_domain gives several models, so only the last stage may set it")
     name = slug(row.label if held_out is None else f"{row.label} for {held_out}")
-    return Cell(f"{name}-seed{seed}", row, seed, model, stages, score, study.precision, held_out)
+    name, shares = f"{name}-seed{seed}", study.share_lower_layers
+    return Cell(name, row, seed, model, stages, score, study.precision, held_out, shares)
 
 
 def _saved_settings(model: str) -> Settings | None:

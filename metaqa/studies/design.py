@@ -75,6 +75,7 @@ class Study(_Table):
     precision: Precision = "auto"
     leave_one_out: list[str] | bool = False  # true: each domain of the first scored split
     tuned_on: list[str] = []  # domains that settings were chosen on
+    share_lower_layers: bool = False  # keep frozen layers' outputs on disk, for every cell
     warm_start: Settings | None = None
     train: Settings | None = None
     adapt: Settings | None = None

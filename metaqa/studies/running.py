@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from metaqa.errors import DivergedError, StoppedError, UserError, some
+from metaqa.modeling.lower_layers import _shared_in
 from metaqa.runs.per_domain import _finished_runs
 from metaqa.studies.cell_runner import CellRunner
 from metaqa.studies.cells import Cell
@@ -23,7 +24,8 @@ def run_cells(cells: Sequence[Cell], paths: StudyPaths, device: str, redo: bool)
                 state = "" if splits else ": finished earlier"
                 log.info("Cell %d of %d, %s%s.", number, len(cells), cell.name, state)
                 if splits:
-                    runner.finish(cell, splits, result)
+                    with _shared_in(paths.work / "lower-layers" if cell._shares_lower else None):
+                        runner.finish(cell, splits, result)
         except StoppedError as stop:
             raise StoppedError(f"stopped in {cell.name}; run the same command to go on") from stop
         except Exception as error:

@@ -30,14 +30,24 @@ class Scorer:
     """Scores one model on a split under every decoder."""
 
     def __init__(
-        self, model: str, overrides: dict[str, Any], hardware: Hardware, start: str | None = None
+        self,
+        model: str,
+        overrides: dict[str, Any],
+        hardware: Hardware,
+        start: str | None = None,
+        _top_layers: int | None = None,
     ) -> None:
-        """`start` is the model that this one was trained from, for a `blend` in `overrides`."""
+        """`start` is the model that this one was trained from, for a `blend` in `overrides`.
+
+        With `_top_layers`, the outputs of the layers below those are shared with other runs.
+        """
         self.member, self.hardware = Pretrained.load(model), hardware
         overrides = dict(overrides)
         if (blend := overrides.pop("blend", 1)) < 1 and start:
             from_start = Selector(Pretrained.load(start).model, LoopSettings(blend=blend), None)
             self.member.model.load_state_dict(from_start.candidate(self.member.model.state_dict()))
+        if _top_layers:
+            self.member.model._train_top(_top_layers)
         self.member.model.to(hardware.device)
         self.member.settings = settings = replace(self.member.settings, **overrides)
         if overrides.get("length_prior_weight") and not settings.length_prior:
@@ -83,6 +93,7 @@ class _DomainScorer:
     overrides: dict[str, Any]
     hardware: Hardware
     start: str | None
+    top_layers: int | None
 
     def score(
         self, examples: list[Example], questions: str, data: dict[str, str], saved_logits: Path
@@ -91,7 +102,7 @@ class _DomainScorer:
         for domain, group in by_domain(examples).items():
             if not (run := _domain_folder(self.folder, domain)).is_dir():
                 raise UserError(f"no model was tuned for {domain}; score only the tuned domains")
-            scorer = Scorer(str(run), self.overrides, self.hardware, self.start)
+            scorer = Scorer(str(run), self.overrides, self.hardware, self.start, self.top_layers)
             parts[domain] = scorer.score(group, questions, data, run / "logits" / saved_logits.name)
 
         def in_order(decoder: str, field: str) -> list[Any]:

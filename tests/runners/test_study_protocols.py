@@ -1,4 +1,4 @@
-"""Leaving one domain out, paths that follow the seed, and the report's summary."""
+"""Leaving one domain out, paths that follow the seed, shared layers and the report's summary."""
 
 import json
 from pathlib import Path
@@ -8,6 +8,7 @@ import pytest
 
 from metaqa.data.layout import SAMPLE
 from metaqa.errors import UserError
+from metaqa.modeling.model import SpanModel
 from metaqa.runs import fit
 from metaqa.studies.cells import plan
 from metaqa.studies.design import read_study
@@ -113,3 +114,34 @@ def test_paths_follow_the_seed_and_the_shots(metaqa):
 def test_mistakes_are_named(metaqa, text, said):
     with pytest.raises(UserError, match=said):
         planned(f'baseline = "a"\narms.a = {{}}\n{text}')
+
+
+def test_cells_share_frozen_layers_with_no_change_to_their_scores(metaqa, tiny_model, monkeypatch):
+    text = f"""
+    baseline = "slow"
+    precision = "fp32"
+    adapt = {{ shots = 4, steps = 2, top_layers = 1, blend = 1.0, per_domain = true }}
+    arms.slow.adapt.lr = 1e-3
+    arms.fast.adapt.lr = 1e-1
+    arms.other.model = {json.dumps(str(tiny.save_model(Path("other"), seed=1)))}
+    """
+    calls, compute = [], SpanModel._frozen_part
+    monkeypatch.setattr(SpanModel, "_frozen_part", lambda *a: calls.append(1) or compute(*a))
+
+    def run(name, *arms, more=""):
+        calls.clear()
+        places = "--data", SAMPLE, "--device", "cpu", "--out", name, "--work", f"runs/{name}"
+        metaqa("study", "run", write(more + text, tiny_model), *places, "--arms", *arms)
+        results = (Result.read(Path(name, f"cells/{arm}-seed0.json")) for arm in arms)
+        return [result.splits["oodomain_val"].decoders for result in results]
+
+    alone, more = run("alone", "slow", "fast", "other"), "share_lower_layers = true\n"
+    assert alone[0] != alone[1] != alone[2] and not Path("runs/alone/lower-layers").exists()
+    assert run("shared", "slow", more=more) == alone[:1]
+    kept = sorted(Path("runs/shared/lower-layers").glob("*/*.safetensors"))
+    assert len(kept) == len(calls) > 8
+    kept[0].write_bytes(kept[0].read_bytes()[:100])
+    assert run("shared", "fast", more=more) == alone[1:2]
+    assert len(calls) == 1  # the damaged one
+    assert run("shared", "other", more=more) == alone[2:]  # other weights share nothing
+    assert len(calls) == len(kept)
