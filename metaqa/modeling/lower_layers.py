@@ -48,12 +48,14 @@ class _LowerOutputs:
     """What the frozen layers gave for each window. Copies and clones of a model share it.
 
     It lies in the host's memory, and once that is full, other windows are computed each time.
+    Windows that were only scored give up their room to those that are trained on.
     With a `folder`, it lies there instead, for other runs to read, and has no limit.
     """
 
     frozen_layers: int
     folder: Path | None = None
     _kept: dict[_Key, Tensor] = field(default_factory=dict)
+    _only_scored: dict[_Key, None] = field(default_factory=dict)  # a set, in order
     _bytes: int = 0
 
     def __deepcopy__(self, _: Any) -> "_LowerOutputs":
@@ -72,10 +74,18 @@ class _LowerOutputs:
         return torch.cat(outputs)
 
     def _in_memory(self, key: _Key, compute: Callable[..., Tensor]) -> Tensor:
-        if (output := self._kept.get(key)) is None:
-            output = compute()
-            if self._bytes + output.nbytes <= _MOST_BYTES:
-                self._kept[key], self._bytes = output.cpu(), self._bytes + output.nbytes
+        training = torch.is_grad_enabled()
+        if training:
+            self._only_scored.pop(key, None)
+        if (output := self._kept.get(key)) is not None:
+            return output
+        output = compute()
+        while training and self._only_scored and self._bytes + output.nbytes > _MOST_BYTES:
+            self._bytes -= self._kept.pop(self._only_scored.popitem()[0]).nbytes
+        if self._bytes + output.nbytes <= _MOST_BYTES:
+            self._kept[key], self._bytes = output.cpu(), self._bytes + output.nbytes
+            if not training:
+                self._only_scored[key] = None
         return output
 
 

@@ -43,6 +43,26 @@ def test_a_full_cache_changes_nothing_but_the_time(monkeypatch):
     assert 0 < sum(output.nbytes for output in learner.model._lower._kept.values()) <= 5000
 
 
+def test_scored_windows_do_not_crowd_out_training_windows(monkeypatch):
+    model = SpanModel(tiny.qa_model("distilbert"))
+    model._train_top(1)
+    windows = toy.windows("distilbert")
+    trained, scored = (collate(part, toy.CPU.device) for part in (windows[:1], windows[1:]))
+    with model.evaluating():
+        model(scored)
+    monkeypatch.setattr(lower_layers, "_MOST_BYTES", model._lower._bytes)
+    calls, compute = [], SpanModel._frozen_part
+    monkeypatch.setattr(SpanModel, "_frozen_part", lambda *a: calls.append(1) or compute(*a))
+    model(trained)
+    with model.evaluating():
+        model(scored)
+    calls.clear()
+    model(trained)
+    assert not calls
+    kept = sum(output.nbytes for output in model._lower._kept.values())
+    assert kept == model._lower._bytes <= lower_layers._MOST_BYTES
+
+
 def test_epochs_and_folds_compute_each_window_once(tiny_model, monkeypatch):
     calls, compute = [], SpanModel._frozen_part
     monkeypatch.setattr(SpanModel, "_frozen_part", lambda *a: calls.append(1) or compute(*a))
