@@ -154,6 +154,27 @@ def test_published_cells_are_what_their_study_file_would_run_today(planned, save
             assert stage.changes_since(trained) == [], path.stem
 
 
+def test_the_preset_restyled_is_the_arm_that_was_measured(planned):
+    study = (ROOT / "studies" / "many-tasks.toml").read_text("utf-8")
+    measured = planned(study)[1]["multitask-shots-16-seed0"]
+    text = f"""
+        model = "{measured.model}"
+        precision = "fp32"
+        baseline = "a"
+        [arms.a.train]
+        command = "multitask"
+        preset = "restyled"
+        train_splits = ["indomain_train", "sources_train"]
+        [arms.a.adapt]
+        preset = "restyled"
+        train = "domains_train"
+        domains = {list(measured.score.domains)}
+        per_domain = true
+        shots = 16
+    """
+    assert runs(planned(text)[1]["a-seed0"]) == runs(measured)
+
+
 def test_help_and_the_report_need_no_torch():
     code = "import sys, runners.study, metaqa.studies.report.writing; print('torch' in sys.modules)"
     output = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)
