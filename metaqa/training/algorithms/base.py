@@ -10,6 +10,7 @@ from metaqa.data.source import TaskSource
 from metaqa.errors import UserError, option
 from metaqa.modeling.model import SpanModel
 from metaqa.settings import MetaSettings, OptimiserSettings
+from metaqa.training._memory import _release_freed_memory
 from metaqa.training.algorithms.optimisers import outer_optimiser, scheduled, set_lr
 from metaqa.training.distributed import World
 from metaqa.training.objective import Objective
@@ -81,6 +82,7 @@ class MetaAlgorithm(Algorithm):
         self.optimiser.step()
         self.optimiser.zero_grad()
         self.average_discriminators()
+        _release_freed_memory()
 
     def _refuse_fp16(self, name: str) -> None:
         """For a learner that reads gradients itself, which loss scaling would inflate."""
