@@ -23,7 +23,7 @@ def test_holes_between_lasting_objects_go_back_to_the_system():
     assert before - resident_megabytes() > 50
 
 
-@pytest.mark.parametrize("name", ["reptile", "fomaml", "maml"])
+@pytest.mark.parametrize("name", toy.META_ALGORITHMS)
 def test_every_episode_ends_by_releasing_memory(name, monkeypatch):
     calls = []
     monkeypatch.setattr(base, "_release_freed_memory", lambda: calls.append(name))
