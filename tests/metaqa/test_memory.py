@@ -1,31 +1,33 @@
-import os
 import platform
-from pathlib import Path
 
 import pytest
 
-from metaqa.training._memory import _release_freed_memory
-from metaqa.training.algorithms import base
+from metaqa.training.heap import HeapTrimmer, resident_bytes
 from tests.metaqa import toy
 
-
-def resident_megabytes():
-    pages = int(Path("/proc/self/statm").read_text("ascii").split()[1])
-    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc's heap")
 
 
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc's heap is trimmed")
-def test_holes_between_lasting_objects_go_back_to_the_system():
+def make_holes():
+    """100 MB of them, none at the heap's end. They last as long as the result does."""
     blocks = [b"x" * (100_000 + i) for i in range(2_000)]
-    del blocks[::2]  # 100 MB of holes, none at the heap's end
-    before = resident_megabytes()
-    _release_freed_memory()
-    assert before - resident_megabytes() > 50
+    del blocks[::2]
+    return blocks
 
 
 @pytest.mark.parametrize("name", toy.META_ALGORITHMS)
-def test_every_episode_ends_by_releasing_memory(name, monkeypatch):
-    calls = []
-    monkeypatch.setattr(base, "_release_freed_memory", lambda: calls.append(name))
-    toy.train(toy.algorithm(name), 2)
-    assert len(calls) == 2
+def test_an_episode_returns_the_holes_of_a_process_that_has_grown(name):
+    learner = toy.algorithm(name)
+    learner._heap.allowed_growth = -(2**40)  # earlier tests' holes may leave no need to grow
+    learner.update(0, 2)
+    blocks, before = make_holes(), resident_bytes()
+    learner.update(1, 2)
+    assert before - resident_bytes() > 50e6 and blocks
+
+
+def test_a_process_of_steady_size_keeps_its_pages():
+    blocks, trimmer = make_holes(), HeapTrimmer()
+    before = resident_bytes()
+    for _ in range(3):
+        trimmer.after_episode()
+    assert before - resident_bytes() < 10e6 and blocks

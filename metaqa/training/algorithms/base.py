@@ -10,9 +10,9 @@ from metaqa.data.source import TaskSource
 from metaqa.errors import UserError, option
 from metaqa.modeling.model import SpanModel
 from metaqa.settings import MetaSettings, OptimiserSettings
-from metaqa.training._memory import _release_freed_memory
 from metaqa.training.algorithms.optimisers import outer_optimiser, scheduled, set_lr
 from metaqa.training.distributed import World
+from metaqa.training.heap import HeapTrimmer
 from metaqa.training.objective import Objective
 
 
@@ -71,6 +71,7 @@ class MetaAlgorithm(Algorithm):
     """Base of meta-learners: leave a meta-gradient in each `.grad`, and call `outer_step`."""
 
     meta: MetaSettings
+    _heap: HeapTrimmer = field(default_factory=HeapTrimmer, init=False, repr=False)
 
     def __post_init__(self) -> None:
         self.optimiser = outer_optimiser(self.model.trainable().values(), self.meta)
@@ -82,7 +83,8 @@ class MetaAlgorithm(Algorithm):
         self.optimiser.step()
         self.optimiser.zero_grad()
         self.average_discriminators()
-        _release_freed_memory()
+        if self.objective.hardware.device.type == "cpu":  # a card's clones are not in the heap
+            self._heap.after_episode()
 
     def _refuse_fp16(self, name: str) -> None:
         """For a learner that reads gradients itself, which loss scaling would inflate."""

@@ -34,11 +34,13 @@ def cloner() -> str:
 
 
 def clone(model: SpanModel) -> SpanModel:
+    """A copy whose trainable weights are its own. It shares the frozen ones with `model`."""
+    frozen = [weight for weight in model.parameters() if not weight.requires_grad]
     utils = _learn2learn_utils()
     if utils is None:
-        return copy.deepcopy(model)
+        return copy.deepcopy(model, {id(weight): weight for weight in frozen})
     # Cloning without gradients, or the default detach, would leave the clone frozen.
     with torch.enable_grad():
-        twin: SpanModel = utils.clone_module(model)
+        twin: SpanModel = utils.clone_module(model, {weight.data_ptr: weight for weight in frozen})
     utils.detach_module(twin, keep_requires_grad=True)
     return twin
