@@ -123,7 +123,7 @@ def _train(algorithm: Algorithm, stopwatch: Stopwatch) -> None:
     assert isinstance(data, Replay)
     for lap in stopwatch:
         data.batches = cycle(lap.batches)
-        objective.windows = objective.tokens = 0
-        while objective.windows < len(lap.batches) * BATCH_SIZE:
+        objective.meter.windows = objective.meter.tokens = 0
+        while objective.meter.windows < len(lap.batches) * BATCH_SIZE:
             algorithm.update(0, 1)
-        stopwatch.tokens += objective.tokens
+        stopwatch.tokens += objective.meter.tokens

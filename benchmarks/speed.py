@@ -13,8 +13,8 @@ from metaqa.data.layout import SAMPLE
 from metaqa.data.loading import load
 from metaqa.errors import UserError
 from metaqa.files import write_json
+from metaqa.modeling.folders import locate
 from metaqa.modeling.hardware import Hardware
-from metaqa.modeling.pretrained import locate
 from metaqa.settings import Precision
 from runners.cli import guarded
 

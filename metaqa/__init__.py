@@ -3,7 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from metaqa import _compat
 from metaqa.errors import UserError
 from metaqa.examples import Answer, DocumentAnswer, Example, Prediction
 
@@ -50,7 +49,7 @@ _LAZY = {
 def __getattr__(name: str) -> Any:
     if name in _LAZY:
         return getattr(import_module(f"metaqa.{_LAZY[name]}"), name)
-    return _compat._old_name(__name__, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

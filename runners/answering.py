@@ -56,12 +56,6 @@ def parse(flags: type[T], command: str, argv: Sequence[str]) -> T:
         )
 
 
-def answer(
-    models: Sequence[str], flags: ReaderFlags, examples: Sequence[Example], runners_up: int = 0
-) -> list[Prediction]:
-    return _answer_all(_reader(models, flags), examples, runners_up)
-
-
 def _reader(models: Sequence[str], flags: ReaderFlags) -> "Reader":
     if not models:
         raise UserError("pass --model: a hub name, a model folder or a run folder")

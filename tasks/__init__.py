@@ -2,7 +2,5 @@
 
 from pkgutil import extend_path
 
-import metaqa._compat  # noqa: F401
-
 # Or we would hide a user's own tasks/ folder that has no __init__.py.
 __path__ = extend_path(__path__, __name__)

@@ -11,14 +11,13 @@ from metaqa.data.loading import load
 from metaqa.data.writing import write_squad
 from metaqa.errors import UserError, some
 from metaqa.examples import Example
-from tasks._fetching import _RETRIES, _check_url, _fetch
+from tasks._fetching import _check_url, _fetch
 
 log = logging.getLogger(__name__)
 URL = "https://s3.us-east-2.amazonaws.com/mrqa/release/v2/"
 CACHE = ".mrqa"  # hidden, so that it is not taken for a split
 TRAIN_QUESTIONS = 50_000
 SAMPLE_SEED = 0
-RETRIES = _RETRIES
 
 
 class Source(NamedTuple):

@@ -13,7 +13,6 @@ ROOT = Path(__file__).parents[1]
 PACKAGES = ["metaqa", "tasks", "configs", "runners"]
 # The library's parts. Each imports only those before it.
 PARTS = [
-    "_compat",
     "errors",
     "examples",
     "files",
@@ -48,7 +47,7 @@ def test_only_the_commands_import_a_package_other_than_the_library(package):
     assert importers(list((ROOT / package).rglob("*.py")), others) == []
 
 
-@pytest.mark.parametrize("part", PARTS[1:-1])
+@pytest.mark.parametrize("part", PARTS[:-1])
 def test_each_part_of_the_library_imports_only_those_below_it(part):
     files = [*ROOT.glob(f"metaqa/{part}.py"), *ROOT.glob(f"metaqa/{part}/**/*.py")]
     assert importers(files, [f"metaqa.{above}" for above in PARTS[PARTS.index(part) + 1 :]]) == []

@@ -11,14 +11,13 @@ from metaqa.data import formats
 from metaqa.data.disk import _Disk, _DiskDict
 from metaqa.data.formats.columns import Columns
 from metaqa.data.formats.records import as_list, as_object, as_text
-from metaqa.data.sheets import _MAX_CELL_CHARS, _MAX_ROWS, _fits, _review_row, _write_sheet
+from metaqa.data.sheets import _MAX_ROWS, _fits, _review_row, _write_sheet
 from metaqa.data.writing import check_target, json_line
 from metaqa.errors import UserError
 from metaqa.examples import Example, Prediction
 from metaqa.files import atomic
 
 Pairs = Iterable[tuple[Example, Prediction]]
-MAX_CELL_CHARS = _MAX_CELL_CHARS
 
 
 def check_output_path(path: Path) -> None:

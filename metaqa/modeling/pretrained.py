@@ -19,8 +19,6 @@ from metaqa.files import atomic
 from metaqa.modeling._checks import _check_vocabulary, _check_weights, _loading, _reason
 from metaqa.modeling.cards import _read_card, _write_card
 from metaqa.modeling.folders import (
-    FORMAT_VERSION,
-    SETTINGS_FILE,
     _load_trained_on,
     _save_settings,
     load_settings,
@@ -30,14 +28,6 @@ from metaqa.modeling.model import SpanModel
 from metaqa.progress import _watched
 from metaqa.settings import ReaderSettings
 
-__all__ = [
-    "FORMAT_VERSION",
-    "SETTINGS_FILE",
-    "Pretrained",
-    "load_settings",
-    "load_tokenizer",
-    "locate",
-]
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 
 

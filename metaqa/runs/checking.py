@@ -84,7 +84,8 @@ def _unheld(files: Sequence[Loaded], model: str, windows: WindowSettings) -> lis
     if not any(doubtful):
         return [[] for _ in files]
     from metaqa.data.windows import Windower
-    from metaqa.modeling.pretrained import load_tokenizer, locate
+    from metaqa.modeling.folders import locate
+    from metaqa.modeling.pretrained import load_tokenizer
 
     source = locate(model)
     try:

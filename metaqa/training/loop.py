@@ -104,7 +104,7 @@ class TrainingLoop:
         """Windows and tokens so far, over all ranks."""
         objective = self.algorithm.objective
         windows, tokens = zip(
-            *self.world.gather((objective.windows, objective.tokens)), strict=True
+            *self.world.gather((objective.meter.windows, objective.meter.tokens)), strict=True
         )
         return {"windows": sum(windows), "tokens": sum(tokens)}
 

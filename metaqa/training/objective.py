@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from metaqa._compat import _moved_attribute
 from metaqa.data.source import TaskSource
 from metaqa.data.windows import Window
 from metaqa.modeling.batching import Batch
@@ -29,11 +28,6 @@ class Objective:
     the gradient accumulator, `train_adversary` to the adversary, and `report` to the meter.
     """
 
-    scaler = _moved_attribute("_accumulator")
-    micro_batch_size = _moved_attribute("_accumulator")
-    windows = _moved_attribute("_meter")
-    tokens = _moved_attribute("_meter")
-
     def __init__(
         self,
         settings: ObjectiveSettings,
@@ -43,7 +37,7 @@ class Objective:
     ) -> None:
         self.settings, self.hardware, self.adversary = settings, hardware, adversary
         self._terms = _terms(settings, adversary)
-        self._accumulator, self._meter = _Accumulator(hardware, micro_batch_size), _Meter()
+        self.accumulator, self.meter = _Accumulator(hardware, micro_batch_size), _Meter()
 
     def loss(self, model: Forward, batch: Batch) -> Tensor:
         """The loss of each window, [B]. It does not depend on the batch's other windows."""
@@ -54,41 +48,43 @@ class Objective:
         for name, _, weight, is_factor in self._terms:
             total = total * values[name] ** weight if is_factor else total + weight * values[name]
         for name, value in {"loss": total, **values}.items():
-            self._meter.add(name, value)
-        self.windows += len(batch)
-        self.tokens += sum(batch.lengths)
+            self.meter.add(name, value)
+        self.meter.windows += len(batch)
+        self.meter.tokens += sum(batch.lengths)
         return total
 
     def backward(self, model: Forward, windows: Sequence[Window], batch_size: int) -> None:
         """Add to the gradients these windows' part of the mean loss of a batch of `batch_size`."""
-        self._accumulator.backward(partial(self.loss, model), windows, batch_size)
+        self.accumulator.backward(partial(self.loss, model), windows, batch_size)
 
     def step(self, optimiser: torch.optim.Optimizer) -> None:
         """Apply and clear the gradients that `backward` left."""
-        self._accumulator.step(optimiser)
+        self.accumulator.step(optimiser)
 
     def train_adversary(self, model: SpanModel, data: TaskSource) -> None:
         """Update the discriminator, if there is one. Call it after each backward pass."""
         if self.adversary:
-            loss = self.adversary._update(model, data, self.hardware, self.micro_batch_size)
+            loss = self.adversary._update(
+                model, data, self.hardware, self.accumulator.micro_batch_size
+            )
             if loss is not None:
-                self._meter.add("discriminator_loss", loss)
+                self.meter.add("discriminator_loss", loss)
 
     def report(self) -> dict[str, float]:
         """Means since the last report. This waits for the device."""
-        return self._meter.means() | (self.adversary.report() if self.adversary else {})
+        return self.meter.means() | (self.adversary.report() if self.adversary else {})
 
     def state_dict(self) -> dict[str, Any]:
         adversary = self.adversary and self.adversary.state_dict()
         return {
             "adversary": adversary,
-            "scaler": self.scaler.state_dict(),
-            **self._meter.state_dict(),
+            "scaler": self.accumulator.scaler.state_dict(),
+            **self.meter.state_dict(),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         if self.adversary:
             self.adversary.load_state_dict(state["adversary"])
         if state["scaler"]:
-            self.scaler.load_state_dict(state["scaler"])
-        self._meter.load_state_dict(state, self.hardware.device)
+            self.accumulator.scaler.load_state_dict(state["scaler"])
+        self.meter.load_state_dict(state, self.hardware.device)

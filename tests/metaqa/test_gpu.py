@@ -57,9 +57,9 @@ def test_packed_loss_and_gradients_match_the_padded_fp32_model(kind, precision, 
     wanted.backward()
 
     objective = Objective(ObjectiveSettings(), on_card(precision))
-    objective.scaler = torch.amp.GradScaler(init_scale=64, enabled=precision == "fp16")
+    objective.accumulator.scaler = torch.amp.GradScaler(init_scale=64, enabled=precision == "fp16")
     objective.backward(model, windows, len(windows))
-    found = flat(toy.gradients(model)) / objective.scaler.get_scale()
+    found = flat(toy.gradients(model)) / objective.accumulator.scaler.get_scale()
     assert objective.report()["loss"] == pytest.approx(wanted.item(), rel=allowed)
     assert gap(found, flat(toy.gradients(plain))) < allowed
 

@@ -39,7 +39,7 @@ def test_every_loss_is_the_same_however_a_batch_is_split(adversary, micro_batch_
         learner = toy.algorithm("multitask", dropout=0, **options)
         toy.train(learner, 2)  # so that the discriminator has classes
         learner.objective.report()
-        learner.objective.micro_batch_size = size
+        learner.objective.accumulator.micro_batch_size = size
         learner.objective.backward(learner.model, toy.windows()[::order], 9)
         return toy.gradients(learner.model), learner.objective.report()
 

@@ -24,6 +24,7 @@ from runners import data
 from runners.cli import guarded
 from tasks import domains
 from tasks import robustqa as download
+from tasks._fetching import _RETRIES
 
 DOMAINS = ("duorc", "race", "relation_extraction")
 
@@ -107,7 +108,7 @@ def test_a_lasting_fault_leaves_no_file(
     server.faults += [fault] * 9
     with pytest.raises(UserError, match=rf"DuoRC\.ParaphraseRC\.jsonl\.gz: .*{words}"):
         download.download(tmp_path, server.url)
-    assert len(server.asked) == download.RETRIES + 1
+    assert len(server.asked) == _RETRIES + 1
     assert not any(path.is_file() for path in tmp_path.rglob("*"))
 
 

@@ -27,11 +27,6 @@ UNREAD = {
 }
 
 
-def read(path: Path, settings: ReadSettings) -> list[Record]:
-    """A file's questions, as it states them."""
-    return list(_stream(path, settings))
-
-
 def _stream(path: Path, settings: ReadSettings, columns: Columns | None = None) -> Iterator[Record]:
     return _records(path, partial(values, path, settings.encoding), settings, columns)
 

@@ -88,7 +88,7 @@ class MetaAlgorithm(Algorithm):
 
     def _refuse_fp16(self, name: str) -> None:
         """For a learner that reads gradients itself, which loss scaling would inflate."""
-        if self.objective.scaler.is_enabled():
+        if self.objective.accumulator.scaler.is_enabled():
             raise UserError(
                 f"{name} cannot scale fp16 gradients; pass {option('precision', 'fp32')} or bf16"
             )
