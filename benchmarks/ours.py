@@ -11,7 +11,7 @@ from metaqa.data.sampling import Sampler
 from metaqa.data.windows import Window
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
-from metaqa.modeling.lower_layers import _LowerOutputs
+from metaqa.modeling.lower_layers import LowerLayerCache
 from metaqa.modeling.model import SpanModel
 from metaqa.modeling.pretrained import Pretrained, load_tokenizer
 from metaqa.settings import (
@@ -73,11 +73,11 @@ def recipe(preset: str, work: Workload, hardware: Hardware, stopwatch: Stopwatch
     model, data = _parts(work, hardware)
     settings, size = config.optimiser, config.optimiser.batch_size
     if settings.top_layers:
-        model._train_top(settings.top_layers)
+        model.train_top(settings.top_layers)
     tuning = MultiTask(model, Objective(config.objective, hardware), data, settings)
     for lap in stopwatch:
-        if model._lower:  # each lap pays for filling the cache
-            model._lower = _LowerOutputs(model._lower.frozen_layers)
+        if model.lower_cache:  # each lap pays for filling the cache
+            model.lower_cache = LowerLayerCache(model.lower_cache.frozen_layers)
         windows = [window for batch in lap.batches for window in batch]
         data.batches = cycle(windows[at : at + size] for at in range(0, len(windows), size))
         for _ in range(math.ceil(config.length.epochs * len(windows) / size)):
@@ -114,7 +114,7 @@ def _predict(reader: Reader, work: Workload, stopwatch: Stopwatch) -> None:
 
 def _parts(work: Workload, hardware: Hardware) -> tuple[SpanModel, Replay]:
     model = SpanModel(work.qa_model()).to(hardware.device).train()
-    return model, Replay(work.tasks, SamplingSettings(), seed=0)
+    return model, Replay(work.domains, SamplingSettings(), seed=0)
 
 
 def _train(algorithm: Algorithm, stopwatch: Stopwatch) -> None:

@@ -10,7 +10,7 @@ import torch
 from transformers import AutoModelForQuestionAnswering, DistilBertConfig
 
 from metaqa.data.sampling import Sampler
-from metaqa.data.task import Task
+from metaqa.data.task import Domain
 from metaqa.data.windows import Window, Windower
 from metaqa.examples import Example
 from metaqa.modeling.pretrained import load_tokenizer
@@ -35,7 +35,7 @@ class Lap:
 class Workload:
     source: str
     random_init: bool
-    tasks: list[Task]
+    domains: list[Domain]
     laps: list[Lap]  # the first one warms up, and is not reported
 
     @classmethod
@@ -50,7 +50,7 @@ class Workload:
         for example in sample:
             domains[example.domain].append(example)
         windower = Windower(load_tokenizer(source).backend_tokenizer, WINDOWS)
-        tasks = [Task.build(group, windower(group)) for group in domains.values()]
+        tasks = [Domain.build(group, windower(group)) for group in domains.values()]
         sampler = Sampler(tasks, SamplingSettings(size_by="windows"), seed=0)
         windows_a_question = sum(len(task.windows) for task in tasks) / len(sample)
 

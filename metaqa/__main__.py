@@ -3,9 +3,9 @@
 import sys
 from importlib import import_module
 
-from metaqa.plugins import _without_working_folder
+from metaqa.plugins import without_working_folder
 
 if __name__ == "__main__":
-    with _without_working_folder():
+    with without_working_folder():
         commands = import_module("runners.cli")
     sys.exit(commands.main())

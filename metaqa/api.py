@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from metaqa.data.frames import Data, _examples, _reading
+from metaqa.data.frames import Data, aligned_examples, with_column_pairs
 from metaqa.data.layout import SPLITS
 from metaqa.errors import UserError
 from metaqa.inference.reader import Reader
-from metaqa.plugins import _GIVEN
-from metaqa.runs.fit import _GIVEN_READER, _fit, _Given
-from metaqa.settings.layers import _with_saved_run, resolve
+from metaqa.plugins import GIVEN_CODE
+from metaqa.runs.fit import GIVEN_READER, Given, fit
+from metaqa.settings.layers import resolve, with_saved_run
 from metaqa.training.callbacks import Callback
 
 _Presets = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
@@ -113,10 +113,10 @@ def _train(command: str, keywords: dict[str, Any], preset: _Presets, callbacks: 
         raise UserError("pass `epochs` or `steps`, not both")
     if keywords.get("resume") and not keywords.get("out"):
         raise UserError("`resume` needs the run's folder; pass it as `out`")
-    settings = _reading(keywords)
+    settings = with_column_pairs(keywords)
     start = None
     if isinstance(settings.get("model"), Reader):
-        start, settings["model"] = settings["model"]._single_model("trained"), _GIVEN_READER
+        start, settings["model"] = settings["model"]._single_model("trained"), GIVEN_READER
     in_memory = {
         key: settings[key]
         for key in _TAKE_QUESTIONS
@@ -129,16 +129,16 @@ def _train(command: str, keywords: dict[str, Any], preset: _Presets, callbacks: 
     code = _name_code(settings)
 
     presets = [str(name) for name in _several(preset)]
-    config = resolve(command, settings, _with_saved_run(command, settings, presets))
+    config = resolve(command, settings, with_saved_run(command, settings, presets))
     data = {
-        f"<{key}>": _examples(rows, config.read, key != "unlabelled", key)
+        f"<{key}>": aligned_examples(rows, config.read, key != "unlabelled", key)
         for key, rows in in_memory.items()
     }
-    token = _GIVEN.set(code)
+    token = GIVEN_CODE.set(code)
     try:
-        results, reader = _fit(config, _Given(data, start, callbacks))
+        results, reader = fit(config, Given(data, start, callbacks))
     finally:
-        _GIVEN.reset(token)
+        GIVEN_CODE.reset(token)
     out, decoder = config.run.out, config.scoring.decoder
     reader = reader or Reader.load(str(out), device=config.run.device, decoder=decoder)
     reader.results, reader._names = results, [out] if out else []

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextvars import ContextVar
 
-_AS_FLAGS = ContextVar("as_flags", default=False)  # true while a command runs
+AS_FLAGS = ContextVar("as_flags", default=False)  # true while a command runs
 
 
 class UserError(ValueError):
@@ -30,7 +30,7 @@ def option(name: str, value: object = ...) -> str:
     >>> option("micro_batch_size", 4)  # or --micro-batch-size 4
     'micro_batch_size=4'
     """
-    if not _AS_FLAGS.get():
+    if not AS_FLAGS.get():
         return f"`{name}`" if value is ... else f"{name}={value!r}"
     flag = "--" + name.replace("_", "-")
     if value is ... or value is True:

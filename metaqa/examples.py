@@ -36,7 +36,6 @@ class Example:
     other_answers: tuple[str, ...] = ()
     domain: str = ""
     labelled: bool = True
-    # The row's other columns, as names and values, where a command passes them on.
     _columns: tuple[tuple[str, Any], ...] = field(default=(), repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -48,6 +47,11 @@ class Example:
                 raise UserError(
                     f"id {self.id}: the {name} is over the limit of {limit:,} characters; split it"
                 )
+
+    @property
+    def other_columns(self) -> tuple[tuple[str, Any], ...]:
+        """The names and values of the row's columns that are passed on without being read."""
+        return self._columns
 
     @property
     def golds(self) -> list[str]:
@@ -78,7 +82,7 @@ class Prediction:
     no_answer_margin: float = 0.0
     runners_up: tuple["Prediction", ...] = ()
     # The best span's expected F1, were the truth drawn from the likeliest spans.
-    _expected_f1: float = field(default=0.0, repr=False, compare=False)
+    expected_f1: float = field(default=0.0, repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

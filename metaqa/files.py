@@ -52,7 +52,7 @@ def check_version(found: int, newest: int, path: Path) -> None:
         raise UserError(f"{path}: format version {found} is newer than {newest}; upgrade metaqa")
 
 
-def _refuse_inputs_as_outputs(outputs: Iterable[Path], inputs: Iterable[Path | str | None]) -> None:
+def refuse_inputs_as_outputs(outputs: Iterable[Path], inputs: Iterable[Path | str | None]) -> None:
     """No output may be an input, or lie inside one, under any of its names."""
     sources = [path for name in inputs if name and (path := Path(name).expanduser()).exists()]
     for output, source in product(outputs, sources):

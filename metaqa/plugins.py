@@ -16,14 +16,14 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from metaqa.errors import UserError
 
 # Objects that the current call from Python was handed, by the names that its settings give them.
-_GIVEN: ContextVar[Mapping[str, Any]] = ContextVar("given", default=MappingProxyType({}))
+GIVEN_CODE: ContextVar[Mapping[str, Any]] = ContextVar("given", default=MappingProxyType({}))
 _LENIENT = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
 
 
-def _imported(path: str) -> Any:
+def import_object(path: str) -> Any:
     """The object at `module:name`. The working folder is searched first."""
-    if path in _GIVEN.get():
-        return _GIVEN.get()[path]
+    if path in GIVEN_CODE.get():
+        return GIVEN_CODE.get()[path]
     module, _, name = path.partition(":")
     if module.endswith(".py") or not all(map(str.isidentifier, f"{module}.{name}".split("."))):
         raise UserError(f"{path}: write MODULE:NAME, such as mine:Mine for `Mine` in mine.py")
@@ -45,11 +45,11 @@ def _imported(path: str) -> Any:
         raise UserError(f"{path}: {module} has no {name}; check the name") from None
 
 
-def _own_settings(
+def own_settings(
     path: str, thing: Callable[..., Any], values: Mapping[str, Any], supplied: Collection[str]
 ) -> dict[str, Any]:
     """`values`, checked against the arguments that `thing` takes beside the `supplied` ones."""
-    own = {name: p for name, p in _parameters(thing).items() if name not in supplied}
+    own = {name: p for name, p in named_parameters(thing).items() if name not in supplied}
     if unknown := sorted(values.keys() - own.keys()):
         raise UserError(f"{path} has no setting {unknown[0]}; it has {', '.join(own) or 'none'}")
     checked = {}
@@ -67,7 +67,7 @@ def _own_settings(
     return checked
 
 
-def _parameters(thing: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+def named_parameters(thing: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """Its named arguments. Annotations that cannot be looked up check nothing."""
     try:
         found = list(inspect.signature(thing, eval_str=True).parameters.values())
@@ -77,7 +77,7 @@ def _parameters(thing: Callable[..., Any]) -> dict[str, inspect.Parameter]:
 
 
 @contextmanager
-def _without_working_folder() -> Iterator[None]:
+def without_working_folder() -> Iterator[None]:
     """Import our `tasks` or `runners`, where `python -m` would find a user's of that name first."""
     here, before = Path.cwd().resolve(), list(sys.path)
     if here != Path(__file__).resolve().parents[1]:

@@ -11,11 +11,11 @@ _T = TypeVar("_T")
 _SECONDS_BETWEEN_LINES = 60
 
 
-def _watched() -> bool:
+def watched() -> bool:
     return sys.stderr.isatty() or "ipykernel" in sys.modules
 
 
-class _Progress:
+class Progress:
     """A bar where someone is watching, and otherwise a log line each minute."""
 
     def __init__(self, total: int | None, unit: str, done: int = 0, hidden: bool = False) -> None:
@@ -23,7 +23,7 @@ class _Progress:
 
         self.total, self.unit, self.done, self.note = total, unit, done, ""
         self._bar = tqdm(
-            total=total, initial=done, unit=unit, mininterval=1, disable=hidden or not _watched()
+            total=total, initial=done, unit=unit, mininterval=1, disable=hidden or not watched()
         )
         self._last_line = time.monotonic()
 
@@ -31,21 +31,21 @@ class _Progress:
         self.done += 1
         self._bar.set_postfix_str(self.note, refresh=False)
         self._bar.update()
-        if not _watched() and time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+        if not watched() and time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
             whole = f" of {self.total:,}" if self.total else ""
             log.info("%s", f"{self.done:,}{whole} {self.unit}s done. {self.note}".strip())
 
-    def __enter__(self) -> "_Progress":
+    def __enter__(self) -> "Progress":
         return self
 
     def __exit__(self, *_: Any) -> None:
         self._bar.close()
 
 
-def _tracked(items: Iterable[_T], total: int | None, unit: str, done: int = 0) -> Iterator[_T]:
+def tracked(items: Iterable[_T], total: int | None, unit: str, done: int = 0) -> Iterator[_T]:
     """The items, with their progress shown."""
-    with _Progress(total, unit, done) as progress:
+    with Progress(total, unit, done) as progress:
         for item in items:
             yield item
             progress.advance()

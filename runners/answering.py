@@ -10,11 +10,11 @@ from pydantic.dataclasses import dataclass
 from metaqa.errors import UserError
 from metaqa.examples import Example, Prediction
 from metaqa.modeling.memory import out_of_memory_names
-from metaqa.progress import _tracked
+from metaqa.progress import tracked
 from metaqa.settings import STRICT, Decoder, Precision, Share, Size, Weight
 from runners.flags import plain_errors
-from runners.help import _after_help
-from runners.tables import _HOW_TO_CALIBRATE
+from runners.help import after_help
+from runners.tables import HOW_TO_CALIBRATE
 
 if TYPE_CHECKING:
     from metaqa.inference.reader import Reader
@@ -49,14 +49,14 @@ class ReaderFlags:
 
 
 def parse(flags: type[T], command: str, argv: Sequence[str]) -> T:
-    argv = _after_help(command, argv, flags.__doc__)
+    argv = after_help(command, argv, flags.__doc__)
     with plain_errors():
         return tyro.cli(
             flags, prog=f"metaqa {command}", args=argv, config=(tyro.conf.OmitArgPrefixes,)
         )
 
 
-def _reader(models: Sequence[str], flags: ReaderFlags) -> "Reader":
+def load_reader(models: Sequence[str], flags: ReaderFlags) -> "Reader":
     if not models:
         raise UserError("pass --model: a hub name, a model folder or a run folder")
     from metaqa.inference.reader import Reader  # only now, so that --help is quick
@@ -65,24 +65,24 @@ def _reader(models: Sequence[str], flags: ReaderFlags) -> "Reader":
     return Reader.load(models, **given)
 
 
-def _answer_all(
+def answer_all(
     reader: "Reader", examples: Sequence[Example], runners_up: int = 0
 ) -> list[Prediction]:
     with out_of_memory_names("--batch-size"):
-        answers = _noting_doubts(reader.answer_all(examples, runners_up))
-        return list(_tracked(answers, len(examples), "question"))
+        answers = noting_doubts(reader.answer_all(examples, runners_up))
+        return list(tracked(answers, len(examples), "question"))
 
 
-def _say_if_uncalibrated(reader: "Reader") -> None:
+def say_if_uncalibrated(reader: "Reader") -> None:
     if not reader.calibrated:
         _log.warning(
             "This reader is not calibrated, so its confidence is not the chance of a right "
             "answer; %s.",
-            _HOW_TO_CALIBRATE,
+            HOW_TO_CALIBRATE,
         )
 
 
-def _noting_doubts(answers: Iterable[Prediction]) -> Iterator[Prediction]:
+def noting_doubts(answers: Iterable[Prediction]) -> Iterator[Prediction]:
     """The answers, and then a word on those that a SQuAD 2.0 model would rather not have given."""
     doubted = 0
     for answer in answers:

@@ -7,16 +7,16 @@ from pathlib import Path
 
 from pydantic.dataclasses import dataclass
 
-from metaqa.data.asked import _SUFFIXES, _read_questions, _write_answers
-from metaqa.data.sheets import _refuse_checked_sheet
+from metaqa.data.asked import ANSWER_SUFFIXES, read_questions, write_document_answers
+from metaqa.data.sheets import refuse_checked_sheet
 from metaqa.data.writing import check_target
 from metaqa.errors import UserError
 from metaqa.examples import DocumentAnswer, Example
-from metaqa.files import _refuse_inputs_as_outputs
+from metaqa.files import refuse_inputs_as_outputs
 from metaqa.modeling.memory import out_of_memory_names
-from metaqa.progress import _tracked
+from metaqa.progress import tracked
 from metaqa.settings import STRICT, ReadSettings, Size
-from runners.answering import Models, ReaderFlags, _reader, _say_if_uncalibrated, parse
+from runners.answering import Models, ReaderFlags, load_reader, parse, say_if_uncalibrated
 from runners.cli import guarded
 
 _log = logging.getLogger("runners.ask")
@@ -54,21 +54,21 @@ def main(argv: Sequence[str]) -> None:
     if flags.each and flags.answers:
         raise UserError("--each gives one answer for each document; drop --answers")
     if flags.out:
-        check_target(flags.out, _SUFFIXES)
-        _refuse_inputs_as_outputs([flags.out], [flags.documents, flags.questions, *flags.model])
-        _refuse_checked_sheet(flags.out)
+        check_target(flags.out, ANSWER_SUFFIXES)
+        refuse_inputs_as_outputs([flags.out], [flags.documents, flags.questions, *flags.model])
+        refuse_checked_sheet(flags.out)
     questions = [Example("1", "", flags.question or "", labelled=False)]
     if flags.questions:
-        questions = _read_questions(flags.questions, flags.read)
+        questions = read_questions(flags.questions, flags.read)
     from metaqa.inference.retrieval import Documents  # only now, so that --help is quick
 
-    reader = _reader(flags.model, flags.reader)
+    reader = load_reader(flags.model, flags.reader)
     documents = Documents.load(flags.documents, encoding=flags.read.encoding)
     _log.info("%s", f"Read {len(documents.texts):,} documents.")
-    _say_if_uncalibrated(reader)
+    say_if_uncalibrated(reader)
     most, found = flags.answers or (1 if flags.out else _SHOWN), []
     with out_of_memory_names("--batch-size"):
-        for asked in _tracked(questions, len(questions), "question") if flags.out else questions:
+        for asked in tracked(questions, len(questions), "question") if flags.out else questions:
             answers = reader.ask(
                 asked.question, documents, answers=most, stretches=flags.stretches, each=flags.each
             )
@@ -76,7 +76,7 @@ def main(argv: Sequence[str]) -> None:
             if not flags.out:
                 _print(asked.question, answers)
     if flags.out:
-        _write_answers(flags.out, found, flags.each, flags.documents.resolve().stem)
+        write_document_answers(flags.out, found, flags.each, flags.documents.resolve().stem)
         given = sum(bool(answer.text) for _, answers in found for answer in answers)
         print(f"Wrote {given:,} answers to {flags.out}.")
 

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Callable, Sequence
 
 from metaqa import __version__
-from metaqa.errors import _AS_FLAGS, DivergedError, StoppedError, UserError
-from runners.help import _EXAMPLES
+from metaqa.errors import AS_FLAGS, DivergedError, StoppedError, UserError
+from runners.help import EXAMPLES
 
 COMMANDS = {
     "meta": "meta-train a reader",
@@ -35,7 +35,7 @@ def guarded(command: Callable[[Sequence[str]], None], argv: Sequence[str] | None
     for logger in loggers:
         logger.addHandler(handler)
         logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
-    as_flags = _AS_FLAGS.set(True)
+    as_flags = AS_FLAGS.set(True)
     try:
         command(sys.argv[1:] if argv is None else argv)
     except (UserError, OSError) as error:
@@ -45,7 +45,7 @@ def guarded(command: Callable[[Sequence[str]], None], argv: Sequence[str] | None
     except (StoppedError, KeyboardInterrupt) as stop:
         return _fail(str(stop) or "interrupted", 130)
     finally:
-        _AS_FLAGS.reset(as_flags)
+        AS_FLAGS.reset(as_flags)
         for logger in loggers:
             logger.removeHandler(handler)
     return 0
@@ -61,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         "metaqa",
         usage="metaqa COMMAND [FLAGS]",
-        description=f"example: metaqa finetune {_EXAMPLES['finetune']}\n\ncommands:\n"
+        description=f"example: metaqa finetune {EXAMPLES['finetune']}\n\ncommands:\n"
         + "\n".join(f"  {name:<10} {does}" for name, does in COMMANDS.items()),
         epilog="`metaqa COMMAND --help` gives its main flags, and `--help-all` every one.",
         formatter_class=argparse.RawDescriptionHelpFormatter,

@@ -20,13 +20,13 @@ from metaqa.data.splits import split_by_passage
 from metaqa.data.writing import check_target, write_rows
 from metaqa.errors import UserError, some
 from metaqa.examples import Example
-from metaqa.files import _refuse_inputs_as_outputs
-from metaqa.plugins import _without_working_folder
+from metaqa.files import refuse_inputs_as_outputs
+from metaqa.plugins import without_working_folder
 from metaqa.runs import checking
 from metaqa.settings import AugmentSettings, ReadSettings, WindowSettings
 from runners.cli import guarded
 from runners.flags import plain_errors
-from runners.help import _after_help
+from runners.help import after_help
 
 WINDOWS = WindowSettings()
 SYNONYMS = AugmentSettings(augment="synonym")
@@ -124,7 +124,7 @@ def download(
         only: Get just RobustQA (benchmark), WordNet, or the nine domains.
         url: A mirror of the data files. None: the official hosts.
     """
-    with _without_working_folder():
+    with without_working_folder():
         from tasks import domains, robustqa
 
     if only == "domains":
@@ -140,7 +140,7 @@ def download(
 def _check_outputs(source: Path, *targets: Path) -> None:
     for target in targets:
         check_target(target, [".jsonl"])
-    _refuse_inputs_as_outputs(targets, [source])
+    refuse_inputs_as_outputs(targets, [source])
 
 
 def _write(path: Path, examples: Sequence[Example]) -> None:
@@ -182,7 +182,7 @@ def main(argv: Sequence[str]) -> None:
             {command.__name__: _deferred(command) for command in commands},
             prog="metaqa data",
             description=__doc__,
-            args=_after_help("data", argv or ["--help"]),
+            args=after_help("data", argv or ["--help"]),
             config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff),
         )
     chosen()

@@ -11,16 +11,23 @@ from typing import TYPE_CHECKING, Any
 from pydantic.dataclasses import dataclass
 
 from metaqa.data.loading import load
-from metaqa.data.predictions import WRITERS, _read_answers
+from metaqa.data.predictions import WRITERS, read_answers
 from metaqa.data.writing import check_target
 from metaqa.errors import UserError, some
 from metaqa.evaluation.metrics import score
 from metaqa.examples import Example, Prediction
-from metaqa.files import _refuse_inputs_as_outputs
+from metaqa.files import refuse_inputs_as_outputs
 from metaqa.settings import STRICT, ReadSettings
-from runners.answering import Models, ReaderFlags, _answer_all, _reader, _say_if_uncalibrated, parse
+from runners.answering import (
+    Models,
+    ReaderFlags,
+    answer_all,
+    load_reader,
+    parse,
+    say_if_uncalibrated,
+)
 from runners.cli import guarded
-from runners.tables import _print_coverage, _with_interval, print_scores
+from runners.tables import print_coverage, print_scores, with_interval
 
 if TYPE_CHECKING:
     from metaqa.inference.reader import Reader
@@ -55,13 +62,13 @@ def main(argv: Sequence[str]) -> None:
     if flags.report:
         check_target(flags.report, (".html", ".htm"))
         inputs = [flags.gold, flags.predictions, flags.against, *flags.model]
-        _refuse_inputs_as_outputs([flags.report], inputs)
+        refuse_inputs_as_outputs([flags.report], inputs)
     examples = load(flags.gold, flags.read)
     rival = None
     if flags.against and (flags.against.is_file() or flags.against.suffix.lower() in WRITERS):
         rival = _texts(_read(flags.against, examples, flags)[0])
     elif flags.against:
-        reader = _reader([flags.against.as_posix()], flags.reader)
+        reader = load_reader([flags.against.as_posix()], flags.reader)
         rival = _texts(_answered(reader, flags, examples)[0])
         del reader  # or both models would be in memory while the next one loads
     about: dict[str, Any] = {"gold": str(flags.gold)}
@@ -69,37 +76,37 @@ def main(argv: Sequence[str]) -> None:
         (answers, rated), calibrated = _read(flags.predictions, examples, flags), None
         about["predictions"] = title = str(flags.predictions)
     else:
-        reader = _reader(flags.model, flags.reader)
-        _say_if_uncalibrated(reader)
+        reader = load_reader(flags.model, flags.reader)
+        say_if_uncalibrated(reader)
         answers, about["overlap"] = _answered(reader, flags, examples)
         rated, calibrated = True, reader.calibrated
         about |= {"model": flags.model, "decoder": flags.reader.decoder}
         title = f"{' + '.join(flags.model)}, {flags.reader.decoder} decoder"
     # Only now, so that --help does not wait for NumPy.
-    from metaqa.evaluation.comparison import _differences
-    from metaqa.evaluation.confidence import _confidence_summary
+    from metaqa.evaluation.comparison import score_differences
+    from metaqa.evaluation.confidence import confidence_summary
 
     scores = score(examples, _texts(answers)) | about
     if rated:
         in_order = [answers.get(example.id, Prediction()) for example in examples]
-        scores["confidence"] = _confidence_summary(examples, in_order, calibrated)
+        scores["confidence"] = confidence_summary(examples, in_order, calibrated)
     if rival is not None:
         scores["against"] = score(examples, rival)
-        scores["difference"] = _differences(examples, _texts(answers), rival)
+        scores["difference"] = score_differences(examples, _texts(answers), rival)
     if flags.report:
-        from metaqa.evaluation.error_report import _write_report
+        from metaqa.evaluation.error_report import write_error_report
 
         shown = [answers.get(example.id) for example in examples]
-        _write_report(flags.report, f"{flags.gold}: {title}", examples, shown, scores)
+        write_error_report(flags.report, f"{flags.gold}: {title}", examples, shown, scores)
         log.info("Wrote %s.", flags.report)
     if flags.json:
         print(json.dumps(scores, indent=2))
         return
     print_scores(f"{flags.gold}: {title}", scores, scores.get("against"))
     if rated:
-        _print_coverage(scores["confidence"])
+        print_coverage(scores["confidence"])
     for name, gap in scores.get("difference", {}).items():
-        print(f"{name.upper()} against {flags.against}: {_with_interval(gap)}")
+        print(f"{name.upper()} against {flags.against}: {with_interval(gap)}")
 
 
 def _texts(answers: dict[str, Prediction]) -> dict[str, str]:
@@ -111,7 +118,7 @@ def _answered(
 ) -> tuple[dict[str, Prediction], int]:
     """The answers by id, and how many are on passages that the reader was trained on."""
     overlap = reader._overlap(f"{flags.gold}, {' + '.join(reader._names)}", examples)
-    pairs = zip(examples, _answer_all(reader, examples), strict=True)
+    pairs = zip(examples, answer_all(reader, examples), strict=True)
     return {example.id: answer for example, answer in pairs}, overlap
 
 
@@ -119,7 +126,7 @@ def _read(
     path: Path, examples: Sequence[Example], flags: Flags
 ) -> tuple[dict[str, Prediction], bool]:
     """The answers by id, and whether they have a confidence."""
-    answers, rated = _read_answers(path)
+    answers, rated = read_answers(path)
     if missing := [e.id for e in examples if e.id not in answers]:
         log.warning(
             "%s: %d questions have no prediction and score 0: %s", path, len(missing), some(missing)

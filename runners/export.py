@@ -7,8 +7,8 @@ from pathlib import Path
 from pydantic.dataclasses import dataclass
 
 from metaqa.data.loading import load
-from metaqa.files import _refuse_inputs_as_outputs
-from metaqa.modeling.folders import _check_destination
+from metaqa.files import refuse_inputs_as_outputs
+from metaqa.modeling.folders import check_destination
 from metaqa.settings import STRICT, ReadSettings
 from runners.answering import parse
 from runners.cli import guarded
@@ -33,15 +33,15 @@ class _Flags:
 
 def main(argv: Sequence[str]) -> None:
     flags = parse(_Flags, "export", argv)
-    _refuse_inputs_as_outputs([flags.out], [flags.model, flags.check])
-    _check_destination(flags.out, flags.overwrite, export=True)
+    refuse_inputs_as_outputs([flags.out], [flags.model, flags.check])
+    check_destination(flags.out, flags.overwrite, export=True)
     check = load(flags.check, flags.read, labelled=False) if flags.check else None
-    from metaqa.inference.exporting import _said  # only now: it waits for torch
+    from metaqa.inference.exporting import describe_comparison  # only now: it waits for torch
     from metaqa.inference.reader import Reader
 
     reader = Reader.load(flags.model, device="cpu")
     found = reader.export(flags.out, int8=flags.int8, check=check, overwrite=flags.overwrite)
-    print(f"Wrote {flags.out}. {_said(found)}")
+    print(f"Wrote {flags.out}. {describe_comparison(found)}")
 
 
 if __name__ == "__main__":

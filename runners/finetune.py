@@ -14,10 +14,10 @@ def main(argv: Sequence[str]) -> None:
     assert isinstance(config, FinetuneConfig)
     # Only now, so that --help does not wait for torch.
     from metaqa.runs.fit import train
-    from metaqa.runs.per_domain import _train_each_domain
+    from metaqa.runs.per_domain import train_each_domain
 
     if config.target.per_domain:
-        for results, folder in _train_each_domain(config):
+        for results, folder in train_each_domain(config):
             print_results(results, folder)
     else:
         print_results(train(config), config.run.out)

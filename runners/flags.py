@@ -14,8 +14,8 @@ from pydantic import ValidationError
 
 from metaqa.errors import UserError
 from metaqa.settings.commands import CONFIGS, Config
-from metaqa.settings.layers import _with_saved_run, explained, flag, flatten, preset_names, resolve
-from runners.help import _after_help
+from metaqa.settings.layers import explained, flag, flatten, preset_names, resolve, with_saved_run
+from runners.help import after_help
 
 RUNS = Path("runs")
 
@@ -39,10 +39,10 @@ def parse(command: str, argv: Sequence[str]) -> Config:
     given = {key: value for key, value in vars(known).items() if value}
     presets = given.pop("preset", [])
     base = flatten(resolve(command, given, presets))
-    rest = _after_help(command, rest, CONFIGS[command].__doc__, base)
+    rest = after_help(command, rest, CONFIGS[command].__doc__, base)
     if base["out"] is None:
         given["out"] = str(_numbered_folder(command, base["resume"]))
-    presets = _with_saved_run(command, given, presets)
+    presets = with_saved_run(command, given, presets)
     kind: Any = CONFIGS[command]
     with plain_errors():
         config: Config = tyro.cli(

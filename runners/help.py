@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-_EXAMPLES = {
+EXAMPLES = {
     "meta": "--data datasets --episodes 2400 --out runs/meta",
     "multitask": "--data datasets --epochs 3 --out runs/baseline",
     "finetune": "--train labelled.csv --folds 5 --out runs/mine",
@@ -122,15 +122,15 @@ _MAIN_FLAGS = {
 _ASKS = ("-h", "--help", "--help-all")
 
 
-def _after_help(
+def after_help(
     command: str, argv: Sequence[str], about: str | None = None, defaults: Mapping[str, Any] = {}
 ) -> list[str]:
     """Answer `--help` and exit, where the command has a short form. Else the arguments for tyro."""
     if not any(ask in argv for ask in _ASKS):
         return list(argv)
-    name = f"{command} {argv[0]}" if f"{command} {argv[0]}" in _EXAMPLES else command
-    if name in _EXAMPLES:
-        print(f"example: metaqa {name} {_EXAMPLES[name]}\n")
+    name = f"{command} {argv[0]}" if f"{command} {argv[0]}" in EXAMPLES else command
+    if name in EXAMPLES:
+        print(f"example: metaqa {name} {EXAMPLES[name]}\n")
     if "--help-all" in argv or name not in _MAIN_FLAGS:
         return ["--help" if argument in _ASKS else argument for argument in argv]
     parser = argparse.ArgumentParser(

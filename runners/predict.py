@@ -9,24 +9,24 @@ from typing import Any
 
 from pydantic.dataclasses import dataclass
 
-from metaqa.data.loading import Loaded, _load_to_disk
-from metaqa.data.predictions import _check_questions_fit, check_output_path, write_predictions
-from metaqa.data.resuming import _PartialAnswers, _questions_hash
-from metaqa.data.sheets import _refuse_checked_sheet
+from metaqa.data.loading import Loaded, load_to_disk
+from metaqa.data.predictions import check_output_path, check_questions_fit, write_predictions
+from metaqa.data.resuming import PartialAnswers, questions_hash
+from metaqa.data.sheets import refuse_checked_sheet
 from metaqa.errors import StoppedError, UserError
 from metaqa.examples import Example
-from metaqa.files import _refuse_inputs_as_outputs
-from metaqa.modeling.folders import _model_version
+from metaqa.files import refuse_inputs_as_outputs
+from metaqa.modeling.folders import model_version
 from metaqa.modeling.memory import out_of_memory_names
-from metaqa.progress import _tracked
+from metaqa.progress import tracked
 from metaqa.settings import STRICT, Count, ReadSettings
 from runners.answering import (
     Models,
     ReaderFlags,
-    _noting_doubts,
-    _reader,
-    _say_if_uncalibrated,
+    load_reader,
+    noting_doubts,
     parse,
+    say_if_uncalibrated,
 )
 from runners.cli import guarded
 
@@ -58,11 +58,11 @@ def main(argv: Sequence[str]) -> None:
     if not flags.model:
         raise UserError("pass --model: a hub name, a model folder or a run folder")
     check_output_path(flags.out)
-    partial = _PartialAnswers(flags.out)
-    _refuse_inputs_as_outputs([flags.out, partial.path], [flags.input, *flags.model])
-    _refuse_checked_sheet(flags.out)
-    with _load_to_disk(flags.input, flags.read) as files, partial.claimed():
-        _check_questions_fit(flags.out, _examples(files))
+    partial = PartialAnswers(flags.out)
+    refuse_inputs_as_outputs([flags.out, partial.path], [flags.input, *flags.model])
+    refuse_checked_sheet(flags.out)
+    with load_to_disk(flags.input, flags.read) as files, partial.claimed():
+        check_questions_fit(flags.out, _examples(files))
         try:
             _answer(flags, files, partial)
             write_predictions(flags.out, _examples(files), partial.predictions())
@@ -81,19 +81,19 @@ def _examples(files: Sequence[Loaded]) -> Iterator[Example]:
     return (example for file in files for example in file.examples)
 
 
-def _answer(flags: Flags, files: Sequence[Loaded], partial: _PartialAnswers) -> None:
+def _answer(flags: Flags, files: Sequence[Loaded], partial: PartialAnswers) -> None:
     """Add to `partial` the answers that it lacks."""
     total = sum(len(file.examples) for file in files)
     with out_of_memory_names("--batch-size"):
-        reader = _reader(flags.model, flags.reader)
+        reader = load_reader(flags.model, flags.reader)
         if flags.reader.min_confidence or flags.out.suffix.lower() in (".jsonl", ".xlsx"):
-            _say_if_uncalibrated(reader)
+            say_if_uncalibrated(reader)
         partial.start(_job(flags, files), (e.id for e in _examples(files)), flags.resume)
         if done := partial.count:
             _log.info("%s", f"Going on from {partial.path}: {done:,} of {total:,} are answered.")
         examples, asked = tee(islice(_examples(files), done, None))
-        answers = _noting_doubts(reader.answer_all(asked, flags.runners_up))
-        partial.extend(zip(examples, _tracked(answers, total, "question", done), strict=True))
+        answers = noting_doubts(reader.answer_all(asked, flags.runners_up))
+        partial.extend(zip(examples, tracked(answers, total, "question", done), strict=True))
 
 
 def _job(flags: Flags, files: Sequence[Loaded]) -> dict[str, Any]:
@@ -102,8 +102,8 @@ def _job(flags: Flags, files: Sequence[Loaded]) -> dict[str, Any]:
     least = settings.pop("min_confidence")  # as None, it matches files from before the flag
     return {
         "min_confidence": least,
-        "input": _questions_hash(_examples(files)),
-        "model": [*map(_model_version, flags.model)],
+        "input": questions_hash(_examples(files)),
+        "model": [*map(model_version, flags.model)],
         **{name: str(value) for name, value in settings.items() if name not in _FREE_TO_CHANGE},
     }
 

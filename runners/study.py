@@ -13,7 +13,7 @@ from metaqa.studies.cells import Cell, plan
 from metaqa.studies.design import read_study
 from metaqa.studies.paths import StudyPaths
 from runners.cli import guarded
-from runners.help import _after_help
+from runners.help import after_help
 
 
 def run(
@@ -78,7 +78,7 @@ def run(
     from metaqa.studies.running import run_cells
 
     Hardware.choose(device)  # a wrong --device is said once, not for every cell
-    held_out = [*dict.fromkeys(cell._held_out for cell in cells if cell._held_out)]
+    held_out = [*dict.fromkeys(cell.held_out for cell in cells if cell.held_out)]
     manifest = records.Manifest(
         title=study.title or file.stem, rows=rows, held_out=held_out, tuned_on=study.tuned_on
     )
@@ -121,7 +121,7 @@ def main(argv: Sequence[str]) -> None:
         commands,
         prog="metaqa study",
         description=__doc__,
-        args=_after_help("study", argv or ["--help"]),
+        args=after_help("study", argv or ["--help"]),
         config=(tyro.conf.FlagCreatePairsOff,),
     )
 

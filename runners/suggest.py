@@ -8,14 +8,14 @@ from typing import Literal
 
 from pydantic.dataclasses import dataclass
 
-from metaqa.data.loading import _load_to_disk
-from metaqa.data.picking import _label_studio_task, _least_sure, _spread
-from metaqa.data.sheets import _refuse_checked_sheet, _review_row, _write_sheet
+from metaqa.data.loading import load_to_disk
+from metaqa.data.picking import label_studio_task, least_sure, spread_over_passages
+from metaqa.data.sheets import refuse_checked_sheet, review_row, write_sheet
 from metaqa.data.writing import check_target
 from metaqa.errors import UserError
-from metaqa.files import _refuse_inputs_as_outputs, atomic, write_json
+from metaqa.files import atomic, refuse_inputs_as_outputs, write_json
 from metaqa.settings import STRICT, Count, ReadSettings, Size
-from runners.answering import Models, ReaderFlags, _answer_all, _reader, parse
+from runners.answering import Models, ReaderFlags, answer_all, load_reader, parse
 from runners.cli import guarded
 
 _log = logging.getLogger("runners.suggest")
@@ -44,9 +44,9 @@ class _Flags:
 def main(argv: Sequence[str]) -> None:
     flags = parse(_Flags, "suggest", argv)
     check_target(flags.out, (".xlsx", ".csv", ".json"))
-    _refuse_inputs_as_outputs([flags.out], [flags.input, *flags.model])
-    _refuse_checked_sheet(flags.out)
-    with _load_to_disk(flags.input, flags.read) as files:
+    refuse_inputs_as_outputs([flags.out], [flags.input, *flags.model])
+    refuse_checked_sheet(flags.out)
+    with load_to_disk(flags.input, flags.read) as files:
         everything = [example for file in files for example in file.examples]
     pool = [example for example in everything if not example.labelled and example.context.strip()]
     if not pool:
@@ -56,19 +56,19 @@ def main(argv: Sequence[str]) -> None:
     if len(pool) < flags.n:
         _log.warning("There are only %d questions to pick, not %d.", len(pool), flags.n)
 
-    reader = _reader(flags.model, flags.reader)
+    reader = load_reader(flags.model, flags.reader)
     if flags.pick == "spread":
-        picked = [pool[index] for index in _spread(pool, flags.n, flags.seed)]
-        pairs = list(zip(picked, _answer_all(reader, picked), strict=True))
+        picked = [pool[index] for index in spread_over_passages(pool, flags.n, flags.seed)]
+        pairs = list(zip(picked, answer_all(reader, picked), strict=True))
     else:
-        answers = _answer_all(reader, pool)
-        pairs = [(pool[index], answers[index]) for index in _least_sure(answers, flags.n)]
+        answers = answer_all(reader, pool)
+        pairs = [(pool[index], answers[index]) for index in least_sure(answers, flags.n)]
     if flags.out.suffix.lower() == ".json":
-        write_json(flags.out, [_label_studio_task(*pair) for pair in pairs])
+        write_json(flags.out, [label_studio_task(*pair) for pair in pairs])
         how = "Import it into a Label Studio project with the question-answering template"
     else:
         with atomic(flags.out) as partial:
-            _write_sheet(partial, (_review_row(*pair) for pair in pairs))
+            write_sheet(partial, (review_row(*pair) for pair in pairs))
         how = "Put an x beside each right answer, and type over each wrong one"
     print(f"Wrote {len(pairs):,} questions to {flags.out}. {how}.")
 

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-_HOW_TO_CALIBRATE = "that takes `finetune` with 20 or more questions in --val, --holdout or --folds"
+HOW_TO_CALIBRATE = "that takes `finetune` with 20 or more questions in --val, --holdout or --folds"
 
 
 def print_scores(title: str, scores: dict[str, Any], before: dict[str, Any] | None = None) -> None:
@@ -31,7 +31,7 @@ def print_scores(title: str, scores: dict[str, Any], before: dict[str, Any] | No
             print(f"F1 on the {whole[f'{part}_n']} {part} questions: {whole[f'{part}_f1']:.2f}")
 
 
-def _print_coverage(confidence: dict[str, Any]) -> None:
+def print_coverage(confidence: dict[str, Any]) -> None:
     """How many of the questions can be answered at each precision."""
     table = Table(box=box.SIMPLE_HEAD)
     for column in ("precision", "questions answered", "share", "--min-confidence"):
@@ -45,7 +45,7 @@ def _print_coverage(confidence: dict[str, Any]) -> None:
         print(f"Confidence is off by {confidence['error']:.2f} on average.")
 
 
-def _with_interval(gap: dict[str, Any]) -> str:
+def with_interval(gap: dict[str, Any]) -> str:
     if gap["low"] is None:
         return f"{gap['difference']:+.2f}, too few passages to tell"
     interval = f"{gap['difference']:+.2f} (95% interval {gap['low']:+.2f} to {gap['high']:+.2f})"
@@ -63,14 +63,14 @@ def print_results(results: dict[str, Any], folder: str | None) -> None:
         print_scores(f"{split}: {about}", scores | overlap, results["before"].get(split))
     if folds := results.get("cross_validation"):
         print_scores(f"{folds['folds']} folds: {about}", folds["scores"], folds["before"])
-        print(f"F1 gain: {_with_interval(folds['difference']['f1'])}.\n{folds['advice']}")
+        print(f"F1 gain: {with_interval(folds['difference']['f1'])}.\n{folds['advice']}")
     elif not results["scores"]:
         holdout = ", --folds or --holdout" * (results["command"] == "finetune")
         print(f"Scored nothing: there was no validation data. For scores, pass --val{holdout}.")
     if fitted := results.get("calibration"):
         print(f"Calibrated its confidence on {fitted['questions']} questions ({fitted['on']}).")
     elif "calibration" in results:
-        print(f"Its confidence is not calibrated: {_HOW_TO_CALIBRATE}.")
+        print(f"Its confidence is not calibrated: {HOW_TO_CALIBRATE}.")
     kept = results["kept"]
     if kept["val_f1"] is None:
         choice = "the last weights"

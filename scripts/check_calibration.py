@@ -8,18 +8,18 @@ from pathlib import Path
 from statistics import fmean
 
 from metaqa import Example, Prediction, Reader, load_examples
-from metaqa.data.splits import _folds
-from metaqa.evaluation.confidence import _calibrated, _confidence_summary, _fit_curve
+from metaqa.data.splits import split_into_folds
+from metaqa.evaluation.confidence import confidence_summary, fit_calibration, with_calibration
 from metaqa.runs.corpus import by_domain
 
 
 def _errors(examples: list[Example], answers: dict[str, Prediction]) -> list[float]:
-    halves, fitted = _folds(examples, 2, 0), dict[str, Prediction]()
+    halves, fitted = split_into_folds(examples, 2, 0), dict[str, Prediction]()
     for fit_on, held in (halves, halves[::-1]):
-        curve = _fit_curve(fit_on, [answers[e.id] for e in fit_on])
-        fitted |= {e.id: _calibrated(answers[e.id], curve) for e in held}
+        curve = fit_calibration(fit_on, [answers[e.id] for e in fit_on])
+        fitted |= {e.id: with_calibration(answers[e.id], curve) for e in held}
     return [
-        _confidence_summary(examples, [each[e.id] for e in examples], None)["error"]
+        confidence_summary(examples, [each[e.id] for e in examples], None)["error"]
         for each in (answers, fitted)
     ]
 

@@ -15,7 +15,7 @@ import torch
 from scipy.stats import bootstrap
 
 from metaqa.modeling.hardware import Hardware
-from metaqa.modeling.lower_layers import _shared_in
+from metaqa.modeling.lower_layers import shared_in
 from metaqa.modeling.pretrained import Pretrained
 from metaqa.runs.assembly import build_sampler
 from metaqa.runs.corpus import read_corpus
@@ -39,7 +39,7 @@ def _cosines(config: MetaConfig) -> np.ndarray:
     """[i, j]: of draw i's first gradient and draw j's second, without dropout or the adversary."""
     start = Pretrained.load(config.run.model)
     if config.optimiser.top_layers:
-        start.model._train_top(config.optimiser.top_layers)
+        start.model.train_top(config.optimiser.top_layers)
     model = start.model.eval()
     sampler = build_sampler(config, read_corpus(config), start.windower())
     objective = Objective(config.objective, Hardware.choose("cpu", config.run.precision))
@@ -72,7 +72,7 @@ if __name__ == "__main__":
     configs = (stage.config for cell in cells for stage in cell.stages.values())
     config = next(found for found in configs if isinstance(found, MetaConfig))
     for name, building in _BUILDERS.items():
-        with _shared_in(args.work and args.work / "lower-layers"):
+        with shared_in(args.work and args.work / "lower-layers"):
             cosines = _cosines(replace(config, building=building))
         draws, within = np.arange(_DRAWS), cosines.diagonal().mean()
         found = bootstrap((draws,), partial(_gap, cosines), method="percentile", rng=0)

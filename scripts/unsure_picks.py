@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from metaqa import Reader, load_examples
-from metaqa.data.picking import _least_sure
+from metaqa.data.picking import least_sure
 from metaqa.data.splits import draw_shots
 from metaqa.data.writing import write_squad
 from metaqa.runs.corpus import by_domain
@@ -20,5 +20,5 @@ if __name__ == "__main__":
     reader = Reader.load("distilbert/distilbert-base-uncased-distilled-squad")
     trainable = [example for example in load_examples(args.train) if example.trainable]
     for domain, pool in by_domain(draw_shots(trainable, _POOL, _SEED)).items():
-        picks = _least_sure(list(reader.answer_all(pool, 0)), _PICKS)
+        picks = least_sure(list(reader.answer_all(pool, 0)), _PICKS)
         write_squad(args.out / domain, [pool[index] for index in picks])

@@ -3,24 +3,24 @@
 from pathlib import Path
 
 from metaqa.errors import UserError
-from metaqa.progress import _watched
+from metaqa.progress import watched
 
 _RETRIES = 3
 
 
-def _check_url(url: str) -> None:
+def check_url(url: str) -> None:
     if not url.startswith(("http://", "https://")):
         raise UserError(f"--url {url}: give an address that starts with http:// or https://")
 
 
-def _fetch(url: str, name: str, checksum: str, cache: Path) -> Path:
+def fetch(url: str, name: str, checksum: str, cache: Path) -> Path:
     """`checksum` names its kind, as in md5:0123. A sound copy in `cache` is not fetched again."""
     import pooch
     from requests import RequestException
 
     store = pooch.create(cache, url, registry={name: checksum}, retry_if_failed=_RETRIES)
     try:
-        return Path(store.fetch(name, progressbar=_watched()))
+        return Path(store.fetch(name, progressbar=watched()))
     except RequestException as error:
         raise UserError(
             f"{store.get_url(name)}: the download failed ({error}); check the connection and "

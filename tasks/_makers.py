@@ -77,7 +77,7 @@ def _fairytaleqa(path: Path) -> _Rows:
                     yield _row(row["content"], row["question"], [_unstopped(row["answer1"])])
 
 
-_READERS: dict[str, Callable[[Path], _Rows]] = {
+ROW_READERS: dict[str, Callable[[Path], _Rows]] = {
     "bipar": _squad,
     "fairytaleqa": _fairytaleqa,
     "new_wiki": _squad,

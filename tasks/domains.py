@@ -20,8 +20,8 @@ from metaqa.data.splits import passage_key
 from metaqa.data.writing import write_squad
 from metaqa.examples import Example
 from tasks import robustqa
-from tasks._fetching import _check_url, _fetch
-from tasks._makers import _READERS
+from tasks._fetching import check_url, fetch
+from tasks._makers import ROW_READERS
 
 _log = logging.getLogger(__name__)
 _GITHUB = "https://raw.githubusercontent.com/"
@@ -39,7 +39,7 @@ def download(out: Path, url: str | None = None) -> list[Path]:
 
     `url` is a mirror that holds both MRQA's paths and GitHub's OWNER/REPOSITORY/COMMIT/PATH.
     """
-    _check_url(url or _GITHUB)
+    check_url(url or _GITHUB)
     written = []
     for name in (*_ROBUSTQA, *_TARGETS, *_SOURCES):
         folders = ["sources_train"] if name in _SOURCES else [f"domains_{part}" for part in _PARTS]
@@ -56,17 +56,17 @@ def download(out: Path, url: str | None = None) -> list[Path]:
 
 def _parts(name: str, out: Path, url: str | None) -> list[list[Example]]:
     if name in _ROBUSTQA:  # the papers' splits, with the test split cut to the others' size
-        paths = robustqa._build(robustqa._source_of(name), out, url or robustqa.URL)
+        paths = robustqa.build_source(robustqa.source_of(name), out, url or robustqa.URL)
         train, val, test = map(load, paths)
         return [train, val, _take(test, _TEST_QUESTIONS)[0]]
     if name == "drop":
-        examples = load(_fetch(url or robustqa.URL, *_DROP, out / robustqa.CACHE))
+        examples = load(fetch(url or robustqa.URL, *_DROP, out / robustqa.CACHE))
     else:
         paths = [
-            _fetch(url or _GITHUB, file, f"sha256:{checksum}", out / ".domains")
+            fetch(url or _GITHUB, file, f"sha256:{checksum}", out / ".domains")
             for file, checksum in _FILES[name].items()
         ]
-        examples = list(_aligned(row for path in paths for row in _READERS[name](path)))
+        examples = list(_aligned(row for path in paths for row in ROW_READERS[name](path)))
     examples = _distinct(name, examples)
     if name in _SOURCES:
         return [examples]

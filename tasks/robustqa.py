@@ -11,7 +11,7 @@ from metaqa.data.loading import load
 from metaqa.data.writing import write_squad
 from metaqa.errors import UserError, some
 from metaqa.examples import Example
-from tasks._fetching import _check_url, _fetch
+from tasks._fetching import check_url, fetch
 
 log = logging.getLogger(__name__)
 URL = "https://s3.us-east-2.amazonaws.com/mrqa/release/v2/"
@@ -49,8 +49,8 @@ SOURCES = {
 
 def download(out: Path, url: str = URL) -> list[Path]:
     """Write the RobustQA layout under `out`, and list its files. Existing files are kept."""
-    _check_url(url)
-    return sorted(path for name in SOURCES for path in _build(name, out, url))
+    check_url(url)
+    return sorted(path for name in SOURCES for path in build_source(name, out, url))
 
 
 def paper_ids(domain: str, split: str) -> list[str]:
@@ -58,11 +58,11 @@ def paper_ids(domain: str, split: str) -> list[str]:
     return (files("tasks") / "ids" / f"{domain}_{split}.txt").read_text("utf-8").split()
 
 
-def _source_of(domain: str) -> str:
+def source_of(domain: str) -> str:
     return next(name for name, source in SOURCES.items() if source.domain == domain)
 
 
-def _build(name: str, out: Path, url: str) -> list[Path]:
+def build_source(name: str, out: Path, url: str) -> list[Path]:
     """The files that come from one MRQA file."""
     source = SOURCES[name]
     parts = ("_train", "_val", "_test") if source.split == "oodomain" else ("",)
@@ -70,7 +70,7 @@ def _build(name: str, out: Path, url: str) -> list[Path]:
     for path in filter(Path.exists, paths):
         log.info("%s: exists, and is kept; delete it to build it again", path)
     if not all(map(Path.exists, paths)):
-        examples = load(_fetch(url, f"{name}.jsonl.gz", f"md5:{source.md5}", out / CACHE))
+        examples = load(fetch(url, f"{name}.jsonl.gz", f"md5:{source.md5}", out / CACHE))
         for path, part in zip(paths, _parts(examples, source), strict=True):
             if not path.exists():
                 write_squad(path, part)

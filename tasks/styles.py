@@ -7,7 +7,7 @@ import re
 from functools import lru_cache
 from itertools import pairwise
 
-from metaqa.data.stretches import _sentences
+from metaqa.data.stretches import sentence_spans
 
 _LEADING_WORDS = (
     "a about after an approximately around as at because before between by during for from her "
@@ -56,4 +56,6 @@ def sentence(context: str, start: int, end: int) -> tuple[int, int]:
 def _sentences_of(context: str) -> list[tuple[int, int]]:
     """Cut at spaced stops too: without capitals, the usual rule finds no sentence's end."""
     cuts = [0, *(stop.end() for stop in _SPACED_STOP.finditer(context)), len(context)]
-    return [(at + a, at + b) for at, to in pairwise(cuts) for a, b in _sentences(context[at:to])]
+    return [
+        (at + a, at + b) for at, to in pairwise(cuts) for a, b in sentence_spans(context[at:to])
+    ]

@@ -3,14 +3,14 @@
 from enum import StrEnum
 
 from metaqa.data.matching import (
-    _alike,
-    _exact,
-    _folded,
-    _forms,
-    _inside_a_character,
-    _inside_a_word,
-    _loose,
-    _Span,
+    Span,
+    are_alike,
+    exact_matches,
+    fold_case,
+    inside_a_character,
+    inside_a_word,
+    loose_matches,
+    spelling_forms,
 )
 from metaqa.examples import Answer
 
@@ -57,32 +57,32 @@ def _whole(
 ) -> tuple[Answer, list[Repair]]:
     """The span, widened to whole characters."""
     size = end - start
-    while _inside_a_character(context, start):
+    while inside_a_character(context, start):
         start -= 1
-    while _inside_a_character(context, end):
+    while inside_a_character(context, end):
         end += 1
     return Answer(context[start:end], start), repairs + [Repair.WIDENED] * (end - start > size)
 
 
-def _occurrences(context: str, text: str) -> list[_Span]:
+def _occurrences(context: str, text: str) -> list[Span]:
     """The best kind there is: whole words before parts of words, then exact before loose."""
-    parts: list[_Span] = []
-    for search in (_exact, _loose):
+    parts: list[Span] = []
+    for search in (exact_matches, loose_matches):
         spans = list(search(context, text))
-        if whole := _whole_words(context, spans):
+        if whole := whole_words(context, spans):
             return whole
         parts = parts or spans
     if parts:
         return parts
-    spans = _loose(context, text, tokenised=True)
-    return _whole_words(context, spans) or spans
+    spans = loose_matches(context, text, tokenised=True)
+    return whole_words(context, spans) or spans
 
 
-def _whole_words(context: str, spans: list[_Span]) -> list[_Span]:
-    return [span for span in spans if not any(_inside_a_word(context, at) for at in span)]
+def whole_words(context: str, spans: list[Span]) -> list[Span]:
+    return [span for span in spans if not any(inside_a_word(context, at) for at in span)]
 
 
-def _marked(context: str, text: str, start: int, end: int) -> tuple[str, list[Repair]]:
+def marked_span(context: str, text: str, start: int, end: int) -> tuple[str, list[Repair]]:
     """The text to align, for an answer that states its end too, and what choosing it took.
 
     The offsets outrank the text where the two nearly agree: annotation tools escape line breaks
@@ -93,10 +93,10 @@ def _marked(context: str, text: str, start: int, end: int) -> tuple[str, list[Re
     inclusive = is_there and end == start + len(text) - 1
     if end < 0 or not trimmed or trimmed == span.strip() or inclusive:
         return text, []
-    if span.strip() and _alike(span, trimmed):
+    if span.strip() and are_alike(span, trimmed):
         return span, [Repair.RESPELLED]
-    folded = _folded(span, tokenised=False)
-    for form in filter(None, _forms(trimmed, tokenised=False)):
+    folded = fold_case(span, tokenised=False)
+    for form in filter(None, spelling_forms(trimmed, tokenised=False)):
         before, found, after = folded.partition(form)
         if found and " " not in before + after:
             return span, [Repair.OVERRULED]

@@ -8,14 +8,14 @@ from typing import Any, ClassVar
 from metaqa.data import formats
 from metaqa.data.formats.columns import Columns
 from metaqa.data.formats.text import decode, read_bytes
-from metaqa.data.sheets import _review_row, _write_sheet
+from metaqa.data.sheets import review_row, write_sheet
 from metaqa.data.writing import json_line
 from metaqa.errors import UserError
 from metaqa.examples import DocumentAnswer, Example, Prediction
 from metaqa.files import atomic
 from metaqa.settings import ReadSettings
 
-_SUFFIXES = (".jsonl", ".xlsx", ".csv")
+ANSWER_SUFFIXES = (".jsonl", ".xlsx", ".csv")
 _Found = Sequence[tuple[Example, list[DocumentAnswer]]]  # each question, and its answers
 
 
@@ -28,14 +28,14 @@ class _QuestionColumns(Columns):
     required = ("question",)
 
 
-def _read_questions(path: Path, settings: ReadSettings) -> list[Example]:
+def read_questions(path: Path, settings: ReadSettings) -> list[Example]:
     """From a .txt file, a question a line; or from any file of data, with its other columns."""
     if not path.is_file():
         raise UserError(f"{path}: no such file; check the path")
     if path.suffix.lower() != ".txt":
-        columns = _QuestionColumns(settings.columns, _keep_others=True)
-        records = formats._stream(path, settings, columns)
-        rows = [(record.id, record.question, record._columns) for record in records]
+        columns = _QuestionColumns(settings.columns, keep_others=True)
+        records = formats.read_records(path, settings, columns)
+        rows = [(record.id, record.question, record.other_columns) for record in records]
     else:
         try:
             lines = decode(read_bytes(path), settings.encoding).splitlines()
@@ -52,7 +52,7 @@ def _read_questions(path: Path, settings: ReadSettings) -> list[Example]:
     return questions
 
 
-def _write_answers(path: Path, found: _Found, each: bool, domain: str) -> None:
+def write_document_answers(path: Path, found: _Found, each: bool, domain: str) -> None:
     """A row for each answer, and one for a question that has none. With `each`, a table too."""
     pairs = [
         (question, answer, number)
@@ -64,10 +64,10 @@ def _write_answers(path: Path, found: _Found, each: bool, domain: str) -> None:
             with partial.open("w", encoding="utf-8", newline="") as handle:
                 handle.writelines(json_line(_json_row(q, answer)) for q, answer, _ in pairs)
         elif each and path.suffix.lower() == ".csv":
-            _write_sheet(partial, _table(found))
+            write_sheet(partial, _table(found))
         else:
             rows = (_sheet_row(*pair, domain) for pair in pairs)
-            _write_sheet(partial, rows, {"table": _table(found)} if each else {})
+            write_sheet(partial, rows, {"table": _table(found)} if each else {})
 
 
 def _no_answer(question: Example) -> DocumentAnswer:
@@ -75,14 +75,14 @@ def _no_answer(question: Example) -> DocumentAnswer:
 
 
 def _json_row(question: Example, answer: DocumentAnswer) -> dict[str, Any]:
-    others = {"columns": dict(question._columns)} if question._columns else {}
+    others = {"columns": dict(question.other_columns)} if question.other_columns else {}
     return {"id": question.id, **asdict(answer), **others}
 
 
 def _sheet_row(question: Example, answer: DocumentAnswer, number: int, domain: str) -> Any:
     key = question.id if number == 1 else f"{question.id}/{number}"
     start = answer.start - answer.context_start if answer.text else 0
-    return _review_row(
+    return review_row(
         replace(question, id=key, context=answer.context, domain=domain),
         Prediction(answer.text, start, start + len(answer.text), answer.confidence),
         document=answer.document,

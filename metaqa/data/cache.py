@@ -56,16 +56,16 @@ def training_windows(
     if copies:
         edits = augmentation.augment != "repeat"
         key.append(json.dumps([asdict(augmentation), seed, edits and wordnet.has_tagger()]))
-    names = [field.name for field in fields(Windows) if field.name != "_targets"]
+    names = [field.name for field in fields(Windows) if field.name != "targets"]
 
     def arrays() -> _Arrays:
         windows = cut()
         return {name: getattr(windows, name) for name in names}
 
-    return Windows(**_cached("windows", key, arrays))
+    return Windows(**cached_arrays("windows", key, arrays))
 
 
-def _cached(kind: str, key: list[Any], compute: Callable[[], _Arrays]) -> _Arrays:
+def cached_arrays(kind: str, key: list[Any], compute: Callable[[], _Arrays]) -> _Arrays:
     """The arrays that are kept under this key. Missing or damaged ones are computed and kept."""
     folder = Path(os.environ.get("METAQA_CACHE") or user_cache_path("metaqa"))
     path = folder / f"{kind}-{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]}.npz"

@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 
-class _Disk:
+class Disk:
     """The database. It has no name on disk, so nothing is left of it even after a kill."""
 
     def __init__(self) -> None:
@@ -27,10 +27,10 @@ class _Disk:
         self._database.close()
 
 
-class _DiskDict:
+class DiskDict:
     """As much of a dict as is needed. Keys are text, bytes or integers; values are JSON's."""
 
-    def __init__(self, disk: _Disk) -> None:
+    def __init__(self, disk: Disk) -> None:
         self._run, self._owner = disk.run, next(disk.owners)
 
     def get(self, key: Any, default: Any = None) -> Any:
@@ -48,13 +48,13 @@ class _DiskDict:
         return ((key, json.loads(value)) for key, value in self._run(query, self._owner))
 
 
-class _DiskList:
+class DiskList:
     """As much of a list as is needed. `pack` and `unpack` turn an item to JSON's types and back."""
 
     def __init__(
-        self, disk: _Disk, pack: Callable[[Any], Any] = str, unpack: Callable[[Any], Any] = str
+        self, disk: Disk, pack: Callable[[Any], Any] = str, unpack: Callable[[Any], Any] = str
     ) -> None:
-        self._items, self._size, self._pack, self._unpack = _DiskDict(disk), 0, pack, unpack
+        self._items, self._size, self._pack, self._unpack = DiskDict(disk), 0, pack, unpack
 
     def __len__(self) -> int:
         return self._size

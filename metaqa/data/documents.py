@@ -11,7 +11,7 @@ from pathlib import Path
 
 from metaqa.data.formats.text import check_size, decode
 from metaqa.errors import UserError, some
-from metaqa.progress import _tracked
+from metaqa.progress import tracked
 
 _log = logging.getLogger(__name__)
 _MAX_BYTES = 256 * 2**20
@@ -20,7 +20,7 @@ _PAGE_BREAK = "\n\f\n"
 
 
 @dataclass(frozen=True)
-class _Document:
+class Document:
     name: str  # its path within the folder
     text: str
     page_starts: tuple[int, ...] = ()
@@ -29,7 +29,7 @@ class _Document:
         return bisect_right(self.page_starts, offset) or None
 
 
-def _read_documents(path: Path, encoding: str) -> tuple[list[_Document], dict[str, str]]:
+def read_documents(path: Path, encoding: str) -> tuple[list[Document], dict[str, str]]:
     """Those of a file or a folder and its subfolders, and why each other one was passed over."""
     if not path.exists():
         raise UserError(f"{path}: no such file or folder; check the path")
@@ -37,7 +37,7 @@ def _read_documents(path: Path, encoding: str) -> tuple[list[_Document], dict[st
     root, passed_over = path if path.is_dir() else path.parent, dict[str, str]()
     files = sorted(_files(path, passed_over)) if path.is_dir() else [path]
     documents, others = [], []
-    for file in _tracked(files, len(files), "document"):
+    for file in tracked(files, len(files), "document"):
         name = os.fsencode(file.relative_to(root).as_posix()).decode("utf-8", "backslashreplace")
         if file.suffix.lower() not in _READERS:
             others.append(name)
@@ -76,7 +76,7 @@ def _files(root: Path, passed_over: dict[str, str]) -> Iterator[Path]:
         yield from (Path(parent, name) for name in names if not name.startswith((".", "~$")))
 
 
-def _read(file: Path, name: str, encoding: str) -> _Document:
+def _read(file: Path, name: str, encoding: str) -> Document:
     if not file.is_file():
         raise UserError("it is not an ordinary file")
     check_size(file.stat().st_size, _MAX_BYTES)
@@ -90,7 +90,7 @@ def _read(file: Path, name: str, encoding: str) -> _Document:
     if blank := [str(number) for number, page in enumerate(pages, 1) if not page.strip()]:
         _log.warning("%s: pages with no text, which may be scans: %s", file, some(blank))
     starts = accumulate((len(page + _PAGE_BREAK) for page in pages[:-1]), initial=0)
-    return _Document(name, text, () if isinstance(content, str) else tuple(starts))
+    return Document(name, text, () if isinstance(content, str) else tuple(starts))
 
 
 def _plain_text(file: Path, encoding: str) -> str:

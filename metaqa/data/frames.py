@@ -9,12 +9,12 @@ from typing import Any, TypeAlias
 
 from metaqa.data.formats import objects
 from metaqa.data.formats.columns import Columns
-from metaqa.data.loading import DEFAULTS, _load_rows, load
+from metaqa.data.loading import DEFAULTS, load, load_rows
 from metaqa.data.writing import flat_row
 from metaqa.errors import UserError, some
 from metaqa.examples import Example
 from metaqa.settings import ReadSettings
-from metaqa.settings.layers import _changed
+from metaqa.settings.layers import with_changes
 
 Data: TypeAlias = str | os.PathLike[str] | Example | Iterable[Any]
 """A path, dicts, Examples, a DataFrame, a Dataset, or a dict from domain names to any of these."""
@@ -32,10 +32,10 @@ def load_examples(data: Data, *, labelled: bool = True, **reading: Any) -> list[
         **reading: The commands' flags for reading, such as `columns={"context": "Passage"}`,
             `encoding="cp1252"` or `strict=True`.
     """
-    return _examples(data, _changed(DEFAULTS, _reading(reading)), labelled)
+    return aligned_examples(data, with_changes(DEFAULTS, with_column_pairs(reading)), labelled)
 
 
-def _reading(settings: Mapping[str, Any]) -> dict[str, Any]:
+def with_column_pairs(settings: Mapping[str, Any]) -> dict[str, Any]:
     """With `columns` as the flag takes them, if they came as a dict."""
     columns = settings.get("columns")
     if isinstance(columns, Mapping):
@@ -43,23 +43,23 @@ def _reading(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {**settings, "columns": [columns]} if isinstance(columns, str) else dict(settings)
 
 
-def _examples(
+def aligned_examples(
     data: Data, settings: ReadSettings = DEFAULTS, labelled: bool = True, name: str = "data"
 ) -> list[Example]:
     """Aligned examples. `name` stands for a file's name: in messages, ids and as the domain."""
     if isinstance(data, str | os.PathLike):
         return load(Path(data).expanduser(), settings, labelled=labelled)
     if not _is_by_domain(data, settings):
-        return _load_rows({name: _rows(data)}, settings, labelled)
+        return load_rows({name: _rows(data)}, settings, labelled)
     assert isinstance(data, Mapping)
     sources = {str(key): _source(part, settings, labelled) for key, part in data.items()}
-    return _load_rows(sources, settings, labelled, name_is_domain=True)
+    return load_rows(sources, settings, labelled, name_is_domain=True)
 
 
-def _questions(data: Data) -> Iterator[Example]:
+def stream_questions(data: Data) -> Iterator[Example]:
     """Questions to answer, one for each row and as they come: none is merged or left out."""
     if isinstance(data, str | os.PathLike) or _is_by_domain(data, DEFAULTS):
-        return iter(_examples(data, labelled=False))
+        return iter(aligned_examples(data, labelled=False))
     columns = Columns()
     return (e for i, row in enumerate(_items(data)) for e in _row_questions(i, row, columns))
 
@@ -88,7 +88,7 @@ def _is_by_domain(data: Any, settings: ReadSettings) -> bool:
 
 def _source(data: Any, settings: ReadSettings, labelled: bool) -> Iterator[Any]:
     if isinstance(data, str | os.PathLike):
-        data = [replace(e, domain="") for e in _examples(data, settings, labelled)]
+        data = [replace(e, domain="") for e in aligned_examples(data, settings, labelled)]
     return _rows(data)
 
 

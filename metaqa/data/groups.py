@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from metaqa.data.task import Task
+from metaqa.data.task import Domain
 from metaqa.errors import some
 
 _log = logging.getLogger(__name__)
@@ -14,7 +14,7 @@ _PLACE = np.dtype([("domain", "i4"), ("row", "i4"), ("question", "i8"), ("passag
 
 
 @dataclass(frozen=True)
-class _Group:
+class Task:
     """One task, as places in the domains' windows. It holds no tokens of its own."""
 
     name: str
@@ -23,16 +23,17 @@ class _Group:
     share: float | None = None
 
 
-def _groups(domains: Sequence[Task], names: Sequence[Sequence[str]] | None = None) -> list[_Group]:
-    """A group for each domain, or else for each of the `names`, which are by domain and question.
+def tasks_from(
+    domains: Sequence[Domain], names: Sequence[Sequence[str]] | None = None
+) -> list[Task]:
+    """A task for each domain, or else for each of the `names`, which are by domain and question.
 
     An augmented copy goes where its original does.
     """
     places = [_places(number, domain) for number, domain in enumerate(domains)]
     if names is None:
         return [
-            _Group(d.name, own, d.questions, d.share)
-            for d, own in zip(domains, places, strict=True)
+            Task(d.name, own, d.questions, d.share) for d, own in zip(domains, places, strict=True)
         ]
     numbers: dict[str, int] = {}
     owners = []
@@ -42,27 +43,27 @@ def _groups(domains: Sequence[Task], names: Sequence[Sequence[str]] | None = Non
     owner = np.concatenate(owners)
     in_order = np.concatenate(places)[np.argsort(owner, kind="stable")]
     parts = np.split(in_order, np.cumsum(np.bincount(owner, minlength=len(numbers)))[:-1])
-    return [_group(name, part) for name, part in zip(numbers, parts, strict=True) if len(part)]
+    return [_task(name, part) for name, part in zip(numbers, parts, strict=True) if len(part)]
 
 
-def _with_two_passages(groups: Sequence[_Group]) -> list[_Group]:
-    """For support and query sets: a group of one passage joins the smallest that has several."""
-    lone = [group for group in groups if len(np.unique(group.windows["passage"])) < 2]
-    names = [group.name for group in lone]
-    rest = [group for group in groups if group.name not in names]
+def with_two_passages(tasks: Sequence[Task]) -> list[Task]:
+    """For support and query sets: a task of one passage joins the smallest that has several."""
+    lone = [task for task in tasks if len(np.unique(task.windows["passage"])) < 2]
+    names = [task.name for task in lone]
+    rest = [task for task in tasks if task.name not in names]
     if not lone or not rest:
-        return list(groups)
-    host = min(rest, key=lambda group: group.questions)
+        return list(tasks)
+    host = min(rest, key=lambda task: task.questions)
     _log.warning("A query set needs a second passage, so %s joins %s.", some(names), host.name)
-    joined = _group(host.name, np.concatenate([group.windows for group in (host, *lone)]))
-    return [joined if group is host else group for group in rest]
+    joined = _task(host.name, np.concatenate([task.windows for task in (host, *lone)]))
+    return [joined if task is host else task for task in rest]
 
 
-def _group(name: str, places: np.ndarray) -> _Group:
-    return _Group(name, places, len(np.unique(places["question"])))
+def _task(name: str, places: np.ndarray) -> Task:
+    return Task(name, places, len(np.unique(places["question"])))
 
 
-def _places(number: int, domain: Task) -> np.ndarray:
+def _places(number: int, domain: Domain) -> np.ndarray:
     places = np.zeros(len(domain.windows), _PLACE)
     places["domain"], places["row"] = number, np.arange(len(places))
     places["question"] = domain.windows.rows["example"].astype("i8") + (number << 32)

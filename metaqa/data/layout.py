@@ -7,7 +7,7 @@ from metaqa.errors import UserError, option
 
 SAMPLE = Path(__file__).parents[2] / "tasks" / "sample"  # by path: `tasks` may be a user's
 SPLITS = ("indomain_train", "indomain_val", "oodomain_train", "oodomain_val", "oodomain_test")
-_DOMAIN_SPLITS = ("domains_train", "domains_val", "domains_test", "sources_train")
+DOMAIN_SPLITS = ("domains_train", "domains_val", "domains_test", "sources_train")
 
 
 def find_data(data: str | None) -> Path:
@@ -16,7 +16,7 @@ def find_data(data: str | None) -> Path:
     if not named:
         return Path("datasets") if Path("datasets").is_dir() else SAMPLE
     folder = Path(named).expanduser()
-    if not any((folder / split).is_dir() for split in (*SPLITS, *_DOMAIN_SPLITS)):
+    if not any((folder / split).is_dir() for split in (*SPLITS, *DOMAIN_SPLITS)):
         raise UserError(
             f"{named}: not a folder with any of {', '.join(SPLITS)}. Pass such a folder as "
             f"{option('data')}; `metaqa data download` makes one, and finetune's "
@@ -27,5 +27,5 @@ def find_data(data: str | None) -> Path:
 
 def find_split(name: str, data: str | None) -> Path:
     """A split of the data folder, or any other name as a path."""
-    is_split = name in SPLITS or (name in _DOMAIN_SPLITS and not Path(name).exists())
+    is_split = name in SPLITS or (name in DOMAIN_SPLITS and not Path(name).exists())
     return find_data(data) / name if is_split else Path(name).expanduser()

@@ -13,11 +13,11 @@ from typing import Any
 
 from metaqa.data import formats
 from metaqa.data.alignment import Repair, align
-from metaqa.data.disk import _Disk, _DiskDict, _DiskList
+from metaqa.data.disk import Disk, DiskDict, DiskList
 from metaqa.data.formats.columns import Columns
 from metaqa.data.formats.records import Record
-from metaqa.data.formats.suggestions import _HEADINGS, _UNCHECKED
-from metaqa.data.markers import _Markers
+from metaqa.data.formats.suggestions import HEADINGS, UNCHECKED
+from metaqa.data.markers import Markers
 from metaqa.errors import UserError, option, some
 from metaqa.examples import Answer, Example
 from metaqa.settings import ReadSettings
@@ -58,17 +58,17 @@ class Loaded:
 class _Store:
     """Where loading keeps what grows with its input: in memory, or on `disk`."""
 
-    def __init__(self, disk: _Disk | None = None) -> None:
+    def __init__(self, disk: Disk | None = None) -> None:
         self.disk = disk
 
     def file(self, path: Path) -> Loaded:
         if not (disk := self.disk):
             return Loaded(path)
-        lists: Any = _DiskList
+        lists: Any = DiskList
         return Loaded(path, lists(disk, _packed, _unpacked), defaultdict(lambda: lists(disk)))
 
     def counts(self) -> Any:
-        return _DiskDict(self.disk) if self.disk else {}
+        return DiskDict(self.disk) if self.disk else {}
 
     def key(self, *texts: str) -> Any:
         return hashlib.sha256(ascii(texts).encode()).digest() if self.disk else texts
@@ -76,7 +76,16 @@ class _Store:
 
 def _packed(e: Example) -> list[Any]:
     answers = [(answer.text, answer.start) for answer in e.answers]
-    return [e.id, e.context, e.question, answers, e.other_answers, e.domain, e.labelled, e._columns]
+    return [
+        e.id,
+        e.context,
+        e.question,
+        answers,
+        e.other_answers,
+        e.domain,
+        e.labelled,
+        e.other_columns,
+    ]
 
 
 def _unpacked(row: list[Any]) -> Example:
@@ -94,16 +103,16 @@ def load(path: Path, settings: ReadSettings = DEFAULTS, *, labelled: bool = True
 
 
 @contextmanager
-def _load_to_disk(path: Path, settings: ReadSettings) -> Iterator[list[Loaded]]:
+def load_to_disk(path: Path, settings: ReadSettings) -> Iterator[list[Loaded]]:
     """As `load` with `labelled=False`, but in a temporary file and with their other columns."""
-    with closing(_Disk()) as disk:
+    with closing(Disk()) as disk:
         store = _Store(disk)
         loaded = [_load_file(file, settings, False, store) for file in files_in(path)]
         _announce(_settled(loaded, settings, store))
         yield loaded
 
 
-def _load_rows(
+def load_rows(
     sources: Mapping[str, Iterable[Any]],
     settings: ReadSettings,
     labelled: bool,
@@ -113,7 +122,7 @@ def _load_rows(
 
     def load_source(name: str) -> Loaded:
         placed = ((f"row {number}", row) for number, row in enumerate(sources[name], 1))
-        records = formats._records(Path(name), lambda _: placed, settings)
+        records = formats.records_in(Path(name), lambda _: placed, settings)
         if name_is_domain:
             records = (replace(record, domain=name) for record in records)
         return _aligned(Path(name), name, records, settings, labelled, _MEMORY)
@@ -132,10 +141,10 @@ def files_in(path: Path) -> list[Path]:
     skipped = [entry.name for entry in entries if entry not in files]
     if not files:
         held = f", only {some(skipped)}" if skipped else ""
-        prose = any(entry.suffix.lower() in formats._DOCUMENTS for entry in entries)
+        prose = any(entry.suffix.lower() in formats.DOCUMENT_SUFFIXES for entry in entries)
         raise UserError(
             f"{path}: holds no data files{held}; pass a file or a folder of files"
-            + formats._FOR_DOCUMENTS * prose
+            + formats.FOR_DOCUMENTS * prose
         )
     if skipped:
         log.warning("%s: skipped, as not data files: %s", path, some(skipped))
@@ -183,8 +192,10 @@ def _no_garbage_collection() -> Iterator[None]:
 
 def _load_file(path: Path, settings: ReadSettings, labelled: bool, store: _Store) -> Loaded:
     name = _EXTENSIONS.sub("", path.name) or path.name
-    columns = Columns(settings.columns, _keep_others=bool(store.disk))
-    return _aligned(path, name, formats._stream(path, settings, columns), settings, labelled, store)
+    columns = Columns(settings.columns, keep_others=bool(store.disk))
+    return _aligned(
+        path, name, formats.read_records(path, settings, columns), settings, labelled, store
+    )
 
 
 def _aligned(
@@ -195,7 +206,7 @@ def _aligned(
     labelled: bool,
     store: _Store,
 ) -> Loaded:
-    file, seen, markers, has_label = store.file(path), store.counts(), _Markers(settings), False
+    file, seen, markers, has_label = store.file(path), store.counts(), Markers(settings), False
     passages: dict[str, str] = {}
     for number, record in enumerate(records, 1):
         if not record.question.strip():
@@ -205,7 +216,7 @@ def _aligned(
         markers.apply(record)
         has_label = has_label or _has_label(record)
         if labelled and record.answers is None:
-            why = _UNCHECKED if _UNCHECKED in record._repairs else "unlabelled"
+            why = UNCHECKED if UNCHECKED in record.repairs else "unlabelled"
             file.findings[why].append(record.id)
             continue
         if not store.disk:
@@ -221,10 +232,10 @@ def _aligned(
         else:
             file.examples[index] = _merged(file.examples[index], example)
             file.findings["merged"].append(example.id)
-    if labelled and not has_label and _UNCHECKED in file.findings:
+    if labelled and not has_label and UNCHECKED in file.findings:
         raise UserError(
             f"{path}: nobody has checked its answers, which are a model's; put an x under "
-            f"`{_HEADINGS['checked']}` beside each right one, and type over each wrong one"
+            f"`{HEADINGS['checked']}` beside each right one, and type over each wrong one"
         )
     if labelled and not has_label:
         raise UserError(
@@ -249,7 +260,14 @@ def _has_label(record: Record) -> bool:
 def _example(record: Record, findings: dict[str, list[str]]) -> Example:
     # Built first, so that a passage over the limit is refused before it is searched.
     bare = Example(
-        record.id, record.context, record.question, (), (), record.domain, False, record._columns
+        record.id,
+        record.context,
+        record.question,
+        (),
+        (),
+        record.domain,
+        False,
+        record.other_columns,
     )
     if not record.context or record.context.isspace():
         findings["empty"].append(record.id)
@@ -257,7 +275,7 @@ def _example(record: Record, findings: dict[str, list[str]]) -> Example:
         return bare
     answers: list[Answer] = []
     others = list(record.other_answers)
-    kinds = set(record._repairs)
+    kinds = set(record.repairs)
     for text, start in record.answers:
         if not text.strip():
             kinds.add("blank")
@@ -271,7 +289,9 @@ def _example(record: Record, findings: dict[str, list[str]]) -> Example:
     for kind in kinds:
         findings[kind].append(record.id)
     golds = tuple(answers), tuple(others)
-    return Example(bare.id, bare.context, bare.question, *golds, bare.domain, True, bare._columns)
+    return Example(
+        bare.id, bare.context, bare.question, *golds, bare.domain, True, bare.other_columns
+    )
 
 
 def _merged(first: Example, second: Example) -> Example:

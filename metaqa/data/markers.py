@@ -17,7 +17,7 @@ _PHRASE = re.compile(
 _LONGEST = 40  # characters in a marker
 
 
-class _Markers:
+class Markers:
     """Reads one file's answers as the settings say, and notices markers that they do not name."""
 
     def __init__(self, settings: ReadSettings) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import accumulate
 
-_Span = tuple[int, int]
+Span = tuple[int, int]
 # Thai, Lao, Burmese, Khmer, Japanese and Chinese put no spaces between words.
 _UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
@@ -33,10 +33,10 @@ _TOKEN_SPACE = re.compile(
     re.IGNORECASE,
 )
 _TOKENS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
-_TOKENS |= {" ##": "", "@@ ": "", " @-@ ": "-"}
+_TOKENS |= {" ##": "", " ": "", " @-@ ": "-"}
 
 
-def _exact(context: str, text: str) -> Iterator[_Span]:
+def exact_matches(context: str, text: str) -> Iterator[Span]:
     size, at, step = len(text), context.find(text) if text else -1, 0
     while at >= 0:
         yield at, at + size
@@ -48,15 +48,15 @@ def _exact(context: str, text: str) -> Iterator[_Span]:
             at, step = following, following - at
 
 
-def _loose(context: str, text: str, tokenised: bool = False) -> list[_Span]:
+def loose_matches(context: str, text: str, tokenised: bool = False) -> list[Span]:
     """Occurrences in any case, Unicode form or typography, with any amount of white space.
 
     With `tokenised`, accents and the spaces around punctuation do not count either.
     """
     folded, ends = _folded_passage(context, tokenised)
     spans = set()
-    for form in _forms(text, tokenised):
-        for a, b in _exact(folded, form):
+    for form in spelling_forms(text, tokenised):
+        for a, b in exact_matches(folded, form):
             first, last = bisect_right(ends, a) - 1, bisect_left(ends, b)
             if (ends[first], ends[last]) == (a, b):  # not the "1" of "½"
                 accents = _ACCENTS.match(context, last) if tokenised else None
@@ -64,12 +64,12 @@ def _loose(context: str, text: str, tokenised: bool = False) -> list[_Span]:
     return sorted(spans)
 
 
-def _alike(span: str, text: str) -> bool:
+def are_alike(span: str, text: str) -> bool:
     """Whether the two differ only in ways that a loose search forgives."""
-    return span == text or _folded(span, tokenised=True) in _forms(text, tokenised=True)
+    return span == text or fold_case(span, tokenised=True) in spelling_forms(text, tokenised=True)
 
 
-def _forms(text: str, tokenised: bool) -> set[str]:
+def spelling_forms(text: str, tokenised: bool) -> set[str]:
     """The text, folded, and what it may have been before a tool wrote it out."""
     forms = {text, re.sub(r"\\[nrt]", " ", text)}
     # Normalising sorts each run of marks, which is slow for a run that no language has.
@@ -80,10 +80,10 @@ def _forms(text: str, tokenised: bool) -> set[str]:
         for token, meaning in _TOKENS.items():
             text = text.replace(token, meaning).replace(token.lower(), meaning)
         forms.add(re.sub("[▁Ġ]", " ", text.replace(" ", "")) if re.match("[▁Ġ]", text) else text)
-    return {_folded(form, tokenised) for form in forms}
+    return {fold_case(form, tokenised) for form in forms}
 
 
-def _folded(text: str, tokenised: bool) -> str:
+def fold_case(text: str, tokenised: bool) -> str:
     return "".join(_pieces(text, tokenised)).strip()
 
 
@@ -113,11 +113,11 @@ def _plain(character: str, tokenised: bool) -> str:
     return _ACCENTS.sub("", plain) if tokenised else plain
 
 
-def _inside_a_word(context: str, at: int) -> bool:
+def inside_a_word(context: str, at: int) -> bool:
     if not 0 < at < len(context):
         return False
     joined = _is_letter(context[at - 1]) and _is_letter(context[at])
-    return joined or _inside_a_character(context, at) or bool(_INSIDE_A_NUMBER.match(context, at))
+    return joined or inside_a_character(context, at) or bool(_INSIDE_A_NUMBER.match(context, at))
 
 
 def _is_letter(character: str) -> bool:
@@ -129,7 +129,7 @@ def _is_mark(character: str) -> bool:
     return unicodedata.category(character).startswith("M")
 
 
-def _inside_a_character(context: str, at: int) -> bool:
+def inside_a_character(context: str, at: int) -> bool:
     """Whether a cut here parts a letter from its marks, or an emoji from its parts."""
     if not 0 < at < len(context) or context[at] < "\u0300" or context[at - 1].isspace():
         return False

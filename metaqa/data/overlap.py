@@ -10,12 +10,12 @@ from metaqa.examples import Example
 log = logging.getLogger(__name__)
 
 
-def _passage_hashes(examples: Iterable[Example]) -> frozenset[str]:
+def passage_hashes(examples: Iterable[Example]) -> frozenset[str]:
     """What a model remembers of its training passages, in place of their text."""
     return frozenset(map(_hash, {example.context for example in examples}))
 
 
-def _warn_of_overlap(name: str, scored: Sequence[Example], trained_on: Set[str]) -> int:
+def warn_of_overlap(name: str, scored: Sequence[Example], trained_on: Set[str]) -> int:
     """How many of the scored questions are on a trained passage. Any at all gets a warning."""
     seen = {text for text in {e.context for e in scored} if _hash(text) in trained_on}
     if count := sum(example.context in seen for example in scored):

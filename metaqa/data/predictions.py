@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from metaqa.data import formats
-from metaqa.data.disk import _Disk, _DiskDict
+from metaqa.data.disk import Disk, DiskDict
 from metaqa.data.formats.columns import Columns
 from metaqa.data.formats.records import as_list, as_object, as_text
-from metaqa.data.sheets import _MAX_ROWS, _fits, _review_row, _write_sheet
+from metaqa.data.sheets import MAX_ROWS, fits_a_cell, review_row, write_sheet
 from metaqa.data.writing import check_target, json_line
 from metaqa.errors import UserError
 from metaqa.examples import Example, Prediction
@@ -34,10 +34,10 @@ def write_predictions(
 
 def read_predictions(path: Path) -> dict[str, str]:
     """The predicted text for each id."""
-    return {key: best.text for key, best in _read_answers(path)[0].items()}
+    return {key: best.text for key, best in read_answers(path)[0].items()}
 
 
-def _read_answers(path: Path) -> tuple[dict[str, Prediction], bool]:
+def read_answers(path: Path) -> tuple[dict[str, Prediction], bool]:
     """The prediction for each id, as far as the file tells it, and if all have a confidence."""
     if not path.exists() or path.is_dir():
         raise UserError(f"{path}: no such file; pass one that `metaqa predict` wrote")
@@ -96,8 +96,8 @@ class PredictionColumns(Columns):
 
 
 def _write_json(path: Path, pairs: Pairs) -> None:
-    with closing(_Disk()) as disk, path.open("w", encoding="utf-8") as handle:
-        texts, before = _DiskDict(disk), "\n"
+    with closing(Disk()) as disk, path.open("w", encoding="utf-8") as handle:
+        texts, before = DiskDict(disk), "\n"
         for example, prediction in pairs:
             texts[example.id] = prediction.text
         handle.write("{")
@@ -108,8 +108,8 @@ def _write_json(path: Path, pairs: Pairs) -> None:
 
 
 def _write_csv(path: Path, pairs: Pairs) -> None:
-    with closing(_Disk()) as disk, path.open("w", encoding="utf-8", newline="") as handle:
-        texts, writer = _DiskDict(disk), csv.writer(handle)
+    with closing(Disk()) as disk, path.open("w", encoding="utf-8", newline="") as handle:
+        texts, writer = DiskDict(disk), csv.writer(handle)
         for example, prediction in pairs:
             texts[example.id] = sorted([*texts.get(example.id, []), prediction.text])
         writer.writerow(("Id", "Predicted"))
@@ -120,11 +120,11 @@ def _write_jsonl(path: Path, pairs: Pairs) -> None:
     with path.open("w", encoding="utf-8", newline="") as handle:
         for example, best in pairs:
             asked = {"question": example.question, "context": example.context}
-            others = {"columns": dict(example._columns)} if example._columns else {}
-            handle.write(json_line(_row(example, best) | asked | others))
+            others = {"columns": dict(example.other_columns)} if example.other_columns else {}
+            handle.write(json_line(prediction_row(example, best) | asked | others))
 
 
-def _row(example: Example, best: Prediction) -> dict[str, Any]:
+def prediction_row(example: Example, best: Prediction) -> dict[str, Any]:
     return {"id": example.id, **_span(best), "runners_up": [*map(_span, best.runners_up)]}
 
 
@@ -136,19 +136,19 @@ def _write_xlsx(path: Path, pairs: Pairs) -> None:
     def rows() -> Iterator[dict[str, Any]]:
         for number, (example, best) in enumerate(pairs, 2):
             _check_fits(number, example, best.text)
-            yield _review_row(example, best)
+            yield review_row(example, best)
 
-    _write_sheet(path, rows())
+    write_sheet(path, rows())
 
 
 def _check_fits(row: int, example: Example, answer: str) -> None:
-    if row > _MAX_ROWS:
+    if row > MAX_ROWS:
         raise UserError(f"id {example.id}: past the last row of an Excel sheet; write .jsonl")
-    if not all(map(_fits, (example.id, example.question, answer))):
+    if not all(map(fits_a_cell, (example.id, example.question, answer))):
         raise UserError(f"id {example.id}: too long for an Excel cell; write .jsonl")
 
 
-def _check_questions_fit(path: Path, examples: Iterable[Example]) -> None:
+def check_questions_fit(path: Path, examples: Iterable[Example]) -> None:
     """Refuse what the output cannot hold, before the work of answering it."""
     for row, example in enumerate(examples if path.suffix.lower() == ".xlsx" else (), 2):
         _check_fits(row, example, "")

@@ -9,7 +9,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from metaqa.data.predictions import Pairs, _row
+from metaqa.data.predictions import Pairs, prediction_row
 from metaqa.data.writing import json_line
 from metaqa.errors import UserError, option, some
 from metaqa.examples import Example, Prediction
@@ -18,7 +18,7 @@ _KEY = "started_with"
 _START = f'{{"{_KEY}": '.encode()
 
 
-class _PartialAnswers:
+class PartialAnswers:
     """`OUT.partial`: a line for each answer, as in a .jsonl output, written as it comes.
 
     The first line also says what the work was started with: its input, model and settings.
@@ -75,7 +75,7 @@ class _PartialAnswers:
             handle.truncate(self._whole_bytes)
             for example, prediction in pairs:
                 first = {} if self.count else {_KEY: self._job}
-                handle.write(json_line(first | _row(example, prediction)).encode())
+                handle.write(json_line(first | prediction_row(example, prediction)).encode())
                 handle.flush()
                 self.count += 1
 
@@ -100,7 +100,7 @@ def _prediction(row: dict[str, Any]) -> Prediction:
     return Prediction(*span, runners_up=tuple(map(_prediction, row.get("runners_up", ()))))
 
 
-def _questions_hash(examples: Iterable[Example]) -> str:
+def questions_hash(examples: Iterable[Example]) -> str:
     digest = hashlib.sha256()
     for example in examples:
         digest.update(ascii((example.id, example.context, example.question)).encode())

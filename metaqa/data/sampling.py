@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from metaqa.data.groups import _Group, _groups
-from metaqa.data.task import Task
+from metaqa.data.groups import Task, tasks_from
+from metaqa.data.task import Domain
 from metaqa.data.windows import Window
 from metaqa.errors import UserError, option, some
 from metaqa.evaluation.calibration import fit_length_threshold
@@ -30,7 +30,9 @@ class Passes:
         return int(self._order[-1 - at if self.backwards else at])
 
 
-def probabilities(tasks: Sequence[Task | _Group], settings: SamplingSettings) -> np.ndarray:
+def probabilities(
+    tasks: Sequence[Domain] | Sequence[Task], settings: SamplingSettings
+) -> np.ndarray:
     names = [task.name for task in tasks]
     if unknown := sorted(set(settings.task_weights) - set(names)):
         raise UserError(
@@ -48,43 +50,43 @@ def probabilities(tasks: Sequence[Task | _Group], settings: SamplingSettings) ->
 
 
 class Sampler:
-    """The `TaskSource` of a list of domains. Each is a task, unless `_built` cuts them anew."""
+    """The `TaskSource` of a list of domains. Each is a task, unless `built` cuts them anew."""
 
     def __init__(
         self,
-        tasks: Sequence[Task],
+        domains: Sequence[Domain],
         settings: SamplingSettings,
         seed: int,
         length_threshold: int | Literal["auto"] = 6,
         *,
-        _built: Sequence[_Group] = (),
+        built: Sequence[Task] = (),
     ) -> None:
-        self.tasks, self.seed, self._built = tasks, seed, _built
-        self._groups = _built or _groups(tasks)
-        self.in_domain = [task.in_domain for task in tasks]
-        self.probabilities = probabilities(self._groups, settings)
+        self.domains, self.seed, self.built = domains, seed, built
+        self.tasks = built or tasks_from(domains)
+        self.in_domain = [domain.in_domain for domain in domains]
+        self.probabilities = probabilities(self.tasks, settings)
         self.length_thresholds = [
-            fit_length_threshold(t.answer_tokens)
+            fit_length_threshold(domain.answer_tokens)
             if length_threshold == "auto"
             else length_threshold
-            for t in tasks
+            for domain in domains
         ]
         # Tasks with a fixed share come on top of an epoch of the others.
-        own = sum(len(task.windows) for task in tasks if task.share is None)
-        self.epoch_windows = round(own / (1 - sum(task.share or 0 for task in tasks)))
+        own = sum(len(domain.windows) for domain in domains if domain.share is None)
+        self.epoch_windows = round(own / (1 - sum(domain.share or 0 for domain in domains)))
         # Each epoch gives each task its exact quota; by windows, that is every window once.
         quotas = np.maximum(
             np.rint(self.probabilities * self.epoch_windows), self.probabilities > 0
         )
         self._mix = Passes(np.repeat(np.arange(len(quotas)), quotas.astype(int)), [seed, 0, 0])
         self._passes = [
-            Passes(np.arange(len(group.windows)), [seed, 1, i], settings.backwards)
-            for i, group in enumerate(self._groups)
+            Passes(np.arange(len(task.windows)), [seed, 1, i], settings.backwards)
+            for i, task in enumerate(self.tasks)
         ]
         self._random = np.random.default_rng([seed, 2])
 
     def draw_task(self) -> int:
-        return int(self._random.choice(len(self._groups), p=self.probabilities))
+        return int(self._random.choice(len(self.tasks), p=self.probabilities))
 
     def draw_batch(self, task: int, size: int) -> list[Window]:
         return self._windows(task, [next(self._passes[task]) for _ in range(size)])
@@ -101,10 +103,10 @@ class Sampler:
             self._windows(task, _sample(queries, query, self._random)),
         )
 
-    def peek(self, task: int, size: int, seed: int) -> list[Window]:
-        random = np.random.default_rng([self.seed, 3, task, seed])
-        rows = _sample(np.arange(len(self.tasks[task].windows)), size, random)
-        return [self._window(task, row) for row in rows]
+    def peek(self, domain: int, size: int, seed: int) -> list[Window]:
+        random = np.random.default_rng([self.seed, 3, domain, seed])
+        rows = _sample(np.arange(len(self.domains[domain].windows)), size, random)
+        return [self._window(domain, row) for row in rows]
 
     def state_dict(self) -> dict[str, Any]:
         drawn = [passes.drawn for passes in (self._mix, *self._passes)]
@@ -120,11 +122,11 @@ class Sampler:
             passes.drawn = drawn
         self._random.bit_generator.state = state["random"]
 
-    def _draw_adaptation(
+    def draw_adaptation(
         self, task: int, shots: int, steps: int, size: int, query: int
     ) -> tuple[list[list[Window]], list[Window]]:
         """Batches from shuffled passes over `shots` questions, and windows of other passages."""
-        questions = self._groups[task].windows["question"]
+        questions = self.tasks[task].windows["question"]
         pool, others = self._halves(task) if query else (np.arange(len(questions)),) * 2
         chosen = self._random.permutation(np.unique(questions[pool]))[:shots]
         seed = int(self._random.integers(2**32))
@@ -132,35 +134,35 @@ class Sampler:
         batches = [self._windows(task, [next(passes) for _ in range(size)]) for _ in range(steps)]
         return batches, self._windows(task, _sample(others, query, self._random))
 
-    def _domain_chances(self) -> np.ndarray:
+    def domain_chances(self) -> np.ndarray:
         """For each domain, the chance that a drawn window is one of its own."""
         shares = [
-            np.bincount(group.windows["domain"], minlength=len(self.tasks)) / len(group.windows)
-            for group in self._groups
+            np.bincount(task.windows["domain"], minlength=len(self.domains)) / len(task.windows)
+            for task in self.tasks
         ]
         return np.asarray(self.probabilities @ np.array(shares))
 
     def _halves(self, task: int) -> tuple[np.ndarray, np.ndarray]:
         """The places of the windows on a random half of the task's passages, and of the rest."""
-        owners = self._groups[task].windows["passage"]
+        owners = self.tasks[task].windows["passage"]
         passages = self._random.permutation(np.unique(owners))
         if len(passages) < 2:
             raise UserError(
-                f"{self._groups[task].name}: support and query sets need two passages and it has "
+                f"{self.tasks[task].name}: support and query sets need two passages and it has "
                 f"one; add passages or use {option('algorithm', 'reptile')}"
             )
         first = np.isin(owners, passages[: len(passages) // 2])
         return np.flatnonzero(first), np.flatnonzero(~first)
 
     def _hash(self) -> list[int]:
-        return [zlib.crc32(group.windows.tobytes()) for group in self._built]
+        return [zlib.crc32(task.windows.tobytes()) for task in self.built]
 
     def _windows(self, task: int, places: list[int]) -> list[Window]:
-        chosen = self._groups[task].windows[places]
+        chosen = self.tasks[task].windows[places]
         return [self._window(domain, row) for domain, row, *_ in chosen.tolist()]
 
     def _window(self, domain: int, row: int) -> Window:
-        return Window(self.tasks[domain].windows, row, domain, self.length_thresholds[domain])
+        return Window(self.domains[domain].windows, row, domain, self.length_thresholds[domain])
 
 
 def _sample(items: np.ndarray, size: int, random: np.random.Generator) -> list[int]:

@@ -11,46 +11,53 @@ from pathlib import Path
 from typing import Any
 
 from metaqa.data import formats
-from metaqa.data.disk import _Disk, _DiskList
+from metaqa.data.disk import Disk, DiskList
 from metaqa.data.formats import xlsx
-from metaqa.data.formats.columns import Columns, _is_read_back, simplify
-from metaqa.data.formats.suggestions import _HEADINGS, _guarded, _is_suggestion, _reviewed
+from metaqa.data.formats.columns import Columns, is_read_back, simplify
+from metaqa.data.formats.suggestions import (
+    HEADINGS,
+    formula_guarded,
+    is_suggestion,
+    reviewed_answer,
+)
 from metaqa.errors import UserError, option
 from metaqa.examples import Example, Prediction
 
 _log = logging.getLogger(__name__)
 _Row = Mapping[str, Any]
 _MAX_CELL_CHARS = 32_767  # Excel's
-_MAX_ROWS, _MAX_COLUMNS = 2**20, 2**14
+MAX_ROWS, _MAX_COLUMNS = 2**20, 2**14
 # XML cannot hold these, or loses them, so Excel reads _xHHHH_; and text that looks like that.
 _NOT_XML = r"\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff"
 _TO_ESCAPE = re.compile(rf"[{_NOT_XML}]|_(?=x[0-9A-Fa-f]{{4}}[_{_NOT_XML}])")
 _WIDTHS = {"question": 50, "answer": 40, "context": 90, "sentence": 60, "document": 30}
 
 
-def _review_row(example: Example, best: Prediction, **more: Any) -> dict[str, Any]:
+def review_row(example: Example, best: Prediction, **more: Any) -> dict[str, Any]:
     """An answer with all that is needed to correct it and train on it, then the user's columns."""
     row = {
         "id": example.id,
         "question": example.question,
         "answer": best.text,
         "confidence": best.confidence,
-        _HEADINGS["checked"]: "",
+        HEADINGS["checked"]: "",
         **more,
         "context": example.context,
         "domain": example.domain,
     }
-    ours = {_HEADINGS["suggested"]: best.text, _HEADINGS["suggested_start"]: best.start}
-    theirs = [("answer", " | ".join(example.golds))] * bool(example.golds) + [*example._columns]
+    ours = {HEADINGS["suggested"]: best.text, HEADINGS["suggested_start"]: best.start}
+    theirs = [("answer", " | ".join(example.golds))] * bool(example.golds) + [
+        *example.other_columns
+    ]
     taken = {simplify(name) for name in row}
     for name, value in theirs:
-        while _is_read_back(name) or simplify(name) in taken or name in row:
+        while is_read_back(name) or simplify(name) in taken or name in row:
             name += " (yours)"
         row[name] = value
     return row | ours
 
 
-def _refuse_checked_sheet(path: Path) -> None:
+def refuse_checked_sheet(path: Path) -> None:
     """A sheet that we wrote is the user's once they have checked a row of it."""
     if not path.is_file() or path.suffix.lower() not in (".xlsx", ".csv"):
         return
@@ -63,7 +70,7 @@ def _refuse_checked_sheet(path: Path) -> None:
                 for _, row in formats.values(path, "latin-1", columns)
                 if isinstance(row, dict)
             )
-            checked = any(_reviewed(row, "")[1] for row in takewhile(_is_suggestion, rows))
+            checked = any(reviewed_answer(row, "")[1] for row in takewhile(is_suggestion, rows))
     finally:
         xlsx.log.disabled = False
     if checked:
@@ -72,12 +79,12 @@ def _refuse_checked_sheet(path: Path) -> None:
         )
 
 
-def _write_sheet(
+def write_sheet(
     path: Path, rows: Iterable[_Row], before: Mapping[str, Sequence[_Row]] = {}
 ) -> None:
     """A .csv or .xlsx file. A workbook starts with the worksheets in `before`."""
-    with closing(_Disk()) as disk:
-        kept, names = _DiskList(disk, dict, dict), dict[str, None]()
+    with closing(Disk()) as disk:
+        kept, names = DiskList(disk, dict, dict), dict[str, None]()
         for row in rows:  # a later one may bring a new column
             kept.append(row)
             names |= dict.fromkeys(row)
@@ -91,10 +98,12 @@ def _write_sheet(
 def _write_csv(path: Path, names: list[str], rows: Iterable[_Row]) -> None:
     with path.open("w", encoding="utf-8-sig", newline="") as handle:  # Excel needs the mark
         writer = csv.writer(handle)
-        writer.writerow(map(_guarded, names))
+        writer.writerow(map(formula_guarded, names))
         for row in rows:
             cells = (_plain(row.get(name)) for name in names)
-            writer.writerow(_guarded(cell) if isinstance(cell, str) else cell for cell in cells)
+            writer.writerow(
+                formula_guarded(cell) if isinstance(cell, str) else cell for cell in cells
+            )
 
 
 def _write_workbook(path: Path, sheets: Mapping[str, tuple[list[str], Any]]) -> None:
@@ -104,7 +113,7 @@ def _write_workbook(path: Path, sheets: Mapping[str, tuple[list[str], Any]]) -> 
     book, cut = Workbook(write_only=True), dict[str, int]()
     try:
         for title, (names, rows) in sheets.items():
-            if len(rows) >= _MAX_ROWS or len(names) > _MAX_COLUMNS:
+            if len(rows) >= MAX_ROWS or len(names) > _MAX_COLUMNS:
                 raise UserError(f"{path.name}: too many rows or columns for Excel; write .jsonl")
             sheet = book.create_sheet(title)
             for number, name in enumerate(names, 1):
@@ -127,11 +136,11 @@ def _write_workbook(path: Path, sheets: Mapping[str, tuple[list[str], Any]]) -> 
 
 def _fitted(row: _Row, cut: dict[str, int]) -> Iterator[tuple[str, Any]]:
     """The row's names and values, within the size of a cell. `cut` counts those that were over."""
-    place, dropped = _HEADINGS["suggested_start"], 0
+    place, dropped = HEADINGS["suggested_start"], 0
     for name, value in row.items():
-        if isinstance(value := _plain(value), str) and not _fits(value):
+        if isinstance(value := _plain(value), str) and not fits_a_cell(value):
             cut[name], size, whole = cut.get(name, 0) + 1, _MAX_CELL_CHARS, value
-            while not _fits(value):
+            while not fits_a_cell(value):
                 size //= 2
                 first = max(row.get(place, 0) - size // 2, 0) if name == "context" else 0
                 value = whole[first : first + size]
@@ -139,7 +148,7 @@ def _fitted(row: _Row, cut: dict[str, int]) -> Iterator[tuple[str, Any]]:
         yield name, value - dropped if name == place else value
 
 
-def _fits(text: str) -> bool:
+def fits_a_cell(text: str) -> bool:
     return len(text) < _MAX_CELL_CHARS // 7 or (
         len(text) <= _MAX_CELL_CHARS
         and len(_escaped(text).encode("utf-16-le")) <= 2 * _MAX_CELL_CHARS

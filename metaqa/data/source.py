@@ -26,7 +26,7 @@ class TaskSource(Protocol):
     ) -> tuple[list[Window], list[Window]]:
         """Two sets of windows that share no passage."""
 
-    def peek(self, task: int, size: int, seed: int) -> list[Window]:
+    def peek(self, domain: int, size: int, seed: int) -> list[Window]:
         """Random windows of the domain with this number. No other draw changes."""
 
     def state_dict(self) -> dict[str, Any]: ...

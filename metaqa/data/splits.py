@@ -58,7 +58,7 @@ def split_by_passage(
     return sides
 
 
-def _folds(examples: Sequence[Example], count: int, seed: int) -> list[list[Example]]:
+def split_into_folds(examples: Sequence[Example], count: int, seed: int) -> list[list[Example]]:
     """Parts of about one size, which keep together what `split_by_passage` does."""
     members = defaultdict(list)
     groups = _groups(examples, [passage_key(example.context) for example in examples])

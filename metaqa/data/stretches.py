@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-_STRETCH_CHARS = 1200  # about 270 tokens, so that one window holds it with its question
+_CHUNK_CHARS = 1200  # about 270 tokens, so that one window holds it with its question
 _OVERLAP_CHARS = 300
 # A stop, unless it ends an initial or a title, or lower case follows; or a blank line.
 _SENTENCE_END = re.compile(
@@ -15,7 +15,7 @@ _PIECE = re.compile(
 )
 
 
-def _sentences(text: str) -> Iterator[tuple[int, int]]:
+def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
     """The start and end of each, without the white space around it."""
     start = 0
     for end in [*(found.end() for found in _SENTENCE_END.finditer(text)), len(text)]:
@@ -24,23 +24,23 @@ def _sentences(text: str) -> Iterator[tuple[int, int]]:
         start = end
 
 
-def _sentence_around(text: str, start: int, end: int) -> str:
+def sentence_around(text: str, start: int, end: int) -> str:
     """The sentence, or sentences, that this span touches, on one line."""
-    touched = [(a, b) for a, b in _sentences(text) if a < end and start < b]
+    touched = [(a, b) for a, b in sentence_spans(text) if a < end and start < b]
     return " ".join(text[touched[0][0] : touched[-1][1]].split()) if touched else ""
 
 
-def _stretches(text: str) -> Iterator[tuple[int, int]]:
+def chunk_spans(text: str) -> Iterator[tuple[int, int]]:
     """Starts and ends that cover the text. A sentence longer than a stretch is cut at spaces."""
     pieces: list[tuple[int, int]] = []
-    for start, end in _sentences(text):
-        whole = end - start <= _STRETCH_CHARS
+    for start, end in sentence_spans(text):
+        whole = end - start <= _CHUNK_CHARS
         pieces += [(start, end)] if whole else (m.span() for m in _PIECE.finditer(text, start, end))
     first = 0
     for last, (_, end) in enumerate(pieces):
         following = pieces[last + 1][1] if last + 1 < len(pieces) else None
-        if following is None or following - pieces[first][0] > _STRETCH_CHARS:
+        if following is None or following - pieces[first][0] > _CHUNK_CHARS:
             yield pieces[first][0], end
-            earliest = max(end - _OVERLAP_CHARS, (following or 0) - _STRETCH_CHARS)
+            earliest = max(end - _OVERLAP_CHARS, (following or 0) - _CHUNK_CHARS)
             while first <= last and pieces[first][0] < earliest:
                 first += 1

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaqa.data.alignment import _whole_words
-from metaqa.data.matching import _loose
+from metaqa.data.alignment import whole_words
+from metaqa.data.matching import loose_matches
 from metaqa.examples import Example
 
 
-class _Target(NamedTuple):
+class Target(NamedTuple):
     """The spans that one question is trained toward, in place of its one gold span."""
 
     spans: np.ndarray  # [spans, 2]: start and end in the passage
@@ -31,9 +31,9 @@ class _Target(NamedTuple):
         return np.vstack([[0, 0], places]), np.append(max(1 - weights.sum(), 0), weights)
 
 
-def _every_occurrence(example: Example) -> _Target | None:
+def every_occurrence(example: Example) -> Target | None:
     """The gold spans, and the other places where the passage has one's text as whole words."""
     spans = {(answer.start, answer.end) for answer in example.answers}
     for text in {answer.text for answer in example.answers}:
-        spans.update(_whole_words(example.context, list(_loose(example.context, text))))
-    return _Target(np.array(sorted(spans))) if len(spans) > 1 else None
+        spans.update(whole_words(example.context, list(loose_matches(example.context, text))))
+    return Target(np.array(sorted(spans))) if len(spans) > 1 else None

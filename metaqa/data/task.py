@@ -1,4 +1,4 @@
-"""A dataset's training windows, as one task."""
+"""One domain's training windows."""
 
 import logging
 from collections.abc import Sequence
@@ -15,8 +15,8 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Task:
-    """The windows that one task is trained on, and the sizes by which it is drawn."""
+class Domain:
+    """The windows of one domain's training questions, and the sizes by which it is drawn."""
 
     name: str
     in_domain: bool
@@ -35,7 +35,7 @@ class Task:
         in_domain: bool = True,
         empty_windows: int | None = None,
         seed: int = 0,
-    ) -> "Task":
+    ) -> "Domain":
         """`windows` are those of the trainable `originals`, then of whole rounds of copies."""
         name, count = originals[0].domain, len(originals)
         rounds = len(windows.answer_tokens) // count

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from tokenizers import Regex, Tokenizer, pre_tokenizers
 
-from metaqa.data.targets import _Target
+from metaqa.data.targets import Target
 from metaqa.errors import UserError, option, some
 from metaqa.examples import Example
 from metaqa.settings import WindowSettings
@@ -49,7 +49,7 @@ class Windows:
     template: np.ndarray  # [pieces, 2]: a special token or a placeholder, and its type id
     answer_tokens: np.ndarray  # [examples]: length of the first gold answer, 0 if none
     question_was_cut: np.ndarray  # [examples]
-    _targets: Sequence[_Target | None] = ()  # for the first examples; they outrank the labels
+    targets: Sequence[Target | None] = ()  # for the first examples; they outrank the labels
 
     def __len__(self) -> int:
         return len(self.rows)

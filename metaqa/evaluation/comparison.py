@@ -11,7 +11,7 @@ from metaqa.evaluation.statistics import paired_difference
 from metaqa.examples import Example
 
 
-def _differences(
+def score_differences(
     examples: Sequence[Example], predictions: Mapping[str, str], rival: Mapping[str, str]
 ) -> dict[str, Any]:
     """EM and F1 of `predictions` less those of `rival`, each with its 95% interval."""

@@ -21,7 +21,7 @@ _PRECISIONS = (80, 90, 95)
 _MOST_BINS, _ANSWERS_A_BIN = 10, 30
 
 
-class _Bin(NamedTuple):
+class ConfidenceBin(NamedTuple):
     """Answers of like confidence."""
 
     answers: int
@@ -30,7 +30,7 @@ class _Bin(NamedTuple):
 
 
 def _features(answer: Prediction) -> list[float]:
-    expected = min(max(answer._expected_f1, 0.01), 0.99)
+    expected = min(max(answer.expected_f1, 0.01), 0.99)
     return [float(np.log(expected / (1 - expected))), answer.no_answer_margin]
 
 
@@ -43,7 +43,9 @@ def _given(
     return [answer for _, answer in pairs], np.array(right, bool)
 
 
-def _fit_curve(examples: Sequence[Example], answers: Sequence[Prediction]) -> tuple[float, ...]:
+def fit_calibration(
+    examples: Sequence[Example], answers: Sequence[Prediction]
+) -> tuple[float, ...]:
     """The curve's intercept and two weights, from held-out answers. Empty if they are too few.
 
     As in Platt scaling, the targets stop short of 0 and 1, so that a few answers that are all
@@ -66,7 +68,7 @@ def _fit_curve(examples: Sequence[Example], answers: Sequence[Prediction]) -> tu
     return (float(fitted.intercept_[0] - weights @ mean), *weights.tolist())
 
 
-def _calibrated(best: Prediction, curve: Sequence[float]) -> Prediction:
+def with_calibration(best: Prediction, curve: Sequence[float]) -> Prediction:
     """With the chance that it is right as its confidence. Runners-up keep their proportion."""
     if not best.text:
         return best
@@ -76,21 +78,25 @@ def _calibrated(best: Prediction, curve: Sequence[float]) -> Prediction:
     return replace(best, confidence=chance, runners_up=others)
 
 
-def _bins(examples: Sequence[Example], answers: Sequence[Prediction]) -> list[_Bin]:
+def confidence_bins(
+    examples: Sequence[Example], answers: Sequence[Prediction]
+) -> list[ConfidenceBin]:
     """The answers in groups of one size, from the least sure to the surest."""
     given, right = _given(examples, answers)
     confidence = np.array([answer.confidence for answer in given])
     count = min(max(len(given) // _ANSWERS_A_BIN, 1), _MOST_BINS)
     groups = np.array_split(np.argsort(confidence, kind="stable"), count) if given else []
-    return [_Bin(len(g), float(confidence[g].mean()), float(right[g].mean())) for g in groups]
+    return [
+        ConfidenceBin(len(g), float(confidence[g].mean()), float(right[g].mean())) for g in groups
+    ]
 
 
-def _confidence_summary(
+def confidence_summary(
     examples: Sequence[Example], answers: Sequence[Prediction], calibrated: bool | None
 ) -> dict[str, Any]:
-    """`error` is the mean gap between confidence and the share of right answers, over `_bins`."""
+    """`error` is the mean gap between confidence and the share of right answers, over `confidence_bins`."""
     given, right = _given(examples, answers)
-    gaps = [b.answers * abs(b.confidence - b.right) for b in _bins(examples, answers)]
+    gaps = [b.answers * abs(b.confidence - b.right) for b in confidence_bins(examples, answers)]
     confidence = np.array([answer.confidence for answer in given])
     return {
         "calibrated": calibrated,

@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-from metaqa.evaluation.confidence import _Bin, _bins
+from metaqa.evaluation.confidence import ConfidenceBin, confidence_bins
 from metaqa.evaluation.metrics import normalise, score_question
 from metaqa.examples import Example, Prediction
 from metaqa.files import atomic
@@ -20,7 +20,7 @@ _SHOWN_AROUND = 700  # characters on each side of a mark, in a passage too long 
 _WHOLE_PASSAGE = 3000
 
 
-def _write_report(
+def write_error_report(
     path: Path,
     title: str,
     examples: Sequence[Example],
@@ -30,7 +30,11 @@ def _write_report(
     """`answers` has None for a question without one. `scores` are as `evaluate` gives them."""
     rows = [_row(example, answer) for example, answer in zip(examples, answers, strict=True)]
     rows.sort(key=lambda row: (row["f1"], row["kind"] == "right", -row["confidence"]))
-    bins = _bins(examples, [a or Prediction() for a in answers]) if "confidence" in scores else []
+    bins = (
+        confidence_bins(examples, [a or Prediction() for a in answers])
+        if "confidence" in scores
+        else []
+    )
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("metaqa.evaluation"), autoescape=True, trim_blocks=True
     )
@@ -91,7 +95,7 @@ def _pieces(example: Example, answer: Prediction) -> list[tuple[str, str]]:
     return pieces
 
 
-def _reliability_plot(bins: Sequence[_Bin]) -> str:
+def _reliability_plot(bins: Sequence[ConfidenceBin]) -> str:
     """A PNG in base 64."""
     figure = Figure((4.2, 3.8), layout="constrained")
     axes = figure.subplots()

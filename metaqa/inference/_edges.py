@@ -11,7 +11,7 @@ _PARTNERS = {pair[side]: pair[1 - side] for pair in _PAIRS for side in (0, 1)}
 _APOSTROPHES = "'’"
 
 
-def _whole_characters(context: str, start: int, end: int) -> tuple[int, int]:
+def whole_characters(context: str, start: int, end: int) -> tuple[int, int]:
     """The span, grown so that it parts no letter from its accents and cuts no emoji in two."""
     plain = _LAST_PLAIN.search(context, 0, start)
     for character in _CHARACTER.finditer(context, plain.start() if plain else 0):
@@ -22,7 +22,7 @@ def _whole_characters(context: str, start: int, end: int) -> tuple[int, int]:
     return start, end
 
 
-def _trimmed(
+def trim_punctuation(
     context: str, start: int, end: int, first_end: int, last_start: int
 ) -> tuple[int, int]:
     """The span without the stray punctuation in its first and last token: "18%)." gives "18%".

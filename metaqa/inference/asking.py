@@ -2,22 +2,22 @@
 
 from collections.abc import Callable, Iterator
 
-from metaqa.data.stretches import _sentence_around
+from metaqa.data.stretches import sentence_around
 from metaqa.evaluation.metrics import normalise
 from metaqa.examples import DocumentAnswer, Example, Prediction
-from metaqa.inference.retrieval import Documents, _Stretch
+from metaqa.inference.retrieval import Chunk, Documents
 
 _Read = Callable[[Iterator[Example], int], Iterator[Prediction]]
-_STRETCHES, _STRETCHES_OF_EACH = 5, 3
+_CHUNKS, _CHUNKS_OF_EACH = 5, 3
 _SEARCH_WEIGHT = 2.0  # logits for a point of BM25
 
 
-def _ask(
+def ask_documents(
     read: _Read, question: str, documents: Documents, most: int, stretches: int | None, each: bool
 ) -> list[DocumentAnswer]:
     """See `Reader.ask`."""
-    count = stretches or (_STRETCHES_OF_EACH if each else _STRETCHES)
-    groups = documents._search(question, count, each)
+    count = stretches or (_CHUNKS_OF_EACH if each else _CHUNKS)
+    groups = documents.search(question, count, each)
     examples = (Example(s.document.name, s.text, question) for found in groups for s, _ in found)
     predictions = read(examples, 0)
     ranked = [
@@ -30,7 +30,7 @@ def _ask(
     return [answers[0] for answers in ranked] if each else _distinct(ranked[0])[:most]
 
 
-def _placed(question: str, stretch: _Stretch, match: float, best: Prediction) -> DocumentAnswer:
+def _placed(question: str, stretch: Chunk, match: float, best: Prediction) -> DocumentAnswer:
     """The answer in its document.
 
     Confidence is a share within one stretch, so it is high in a wrong one too. The score is
@@ -46,7 +46,7 @@ def _placed(question: str, stretch: _Stretch, match: float, best: Prediction) ->
         confidence=best.confidence,
         score=_SEARCH_WEIGHT * match - best.no_answer_margin,
         page=stretch.document.page(best.start + shift) if best.text else None,
-        sentence=_sentence_around(context, best.start, best.end),
+        sentence=sentence_around(context, best.start, best.end),
         context=context,
         context_start=stretch.start,
     )

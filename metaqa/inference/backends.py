@@ -13,12 +13,12 @@ if TYPE_CHECKING:  # an exported reader must not wait for torch
     from metaqa.modeling.model import SpanModel
 
 # Gives each window's start and end logits, [2, its length].
-_Backend = Callable[[Windows], list[np.ndarray]]
-_BATCH_SIZES = {"cpu": 4, "cuda": 128}
+Backend = Callable[[Windows], list[np.ndarray]]
+BATCH_SIZES = {"cpu": 4, "cuda": 128}
 
 
 @dataclass(frozen=True)
-class _TorchBackend:
+class TorchBackend:
     model: "SpanModel"
     hardware: "Hardware"
     batch_size: int | None = None
@@ -29,7 +29,7 @@ class _TorchBackend:
         logits, device = [], self.hardware.device
         everything = [Window(windows, row) for row in range(len(windows))]
         with self.model.evaluating(), self.hardware.autocast():
-            for batch in packs(everything, device, self.batch_size or _BATCH_SIZES[device.type]):
+            for batch in packs(everything, device, self.batch_size or BATCH_SIZES[device.type]):
                 start, end, _ = self.model(batch)
                 both = np.stack([start.cpu().numpy(), end.cpu().numpy()], axis=1)
                 logits += [row[:, :n] for row, n in zip(both, batch.lengths, strict=True)]

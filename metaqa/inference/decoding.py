@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from metaqa.evaluation.metrics import normalise, score_answer
 from metaqa.examples import Prediction
-from metaqa.inference._edges import _trimmed, _whole_characters
+from metaqa.inference._edges import trim_punctuation, whole_characters
 from metaqa.settings import Decoder, ReaderSettings
 
 _CANDIDATES = 500
@@ -26,10 +26,10 @@ class Candidates:
     no_answer: float = 0.0  # its probability
     margin: float = 0.0  # its score less the best span's
     # For each span, where its first token ends and where its last token starts.
-    _inner: dict[tuple[int, int], tuple[int, int]] = field(
+    token_edges: dict[tuple[int, int], tuple[int, int]] = field(
         default_factory=dict, repr=False, compare=False
     )
-    _verbatim: bool = field(default=False, repr=False, compare=False)  # edges stay the tokens'
+    verbatim: bool = field(default=False, repr=False, compare=False)  # edges stay the tokens'
 
 
 def decode(
@@ -104,8 +104,8 @@ def average(members: Sequence[Candidates]) -> Candidates:
         dict(sorted(spans.items(), key=lambda item: -item[1])),
         sum(member.no_answer for member in members) / len(members),
         sum(member.margin for member in members) / len(members),
-        {place: inner for member in members for place, inner in member._inner.items()},
-        all(member._verbatim for member in members),
+        {place: inner for member in members for place, inner in member.token_edges.items()},
+        all(member.verbatim for member in members),
     )
 
 
@@ -122,10 +122,10 @@ def choose(
         text = context[slice(*place)].strip()
         start = context.index(text, place[0])
         end = start + len(text)
-        if text and not candidates._verbatim:
-            if inner := candidates._inner.get(place):
-                start, end = _trimmed(context, start, end, *inner)
-            start, end = _whole_characters(context, start, end)
+        if text and not candidates.verbatim:
+            if inner := candidates.token_edges.get(place):
+                start, end = trim_punctuation(context, start, end, *inner)
+            start, end = whole_characters(context, start, end)
             text = context[start:end]
         if text and not any(
             (start < other.end and other.start < end) or normalise(text) == normalise(other.text)
@@ -139,7 +139,7 @@ def choose(
         chosen.insert(0, Prediction(confidence=candidates.no_answer))
     best = chosen[0]
     rest = tuple(chosen[1 : runners_up + 1])
-    return replace(best, no_answer_margin=candidates.margin, runners_up=rest, _expected_f1=expected)
+    return replace(best, no_answer_margin=candidates.margin, runners_up=rest, expected_f1=expected)
 
 
 def _expected_f1(text: str, candidates: Candidates, context: str) -> float:

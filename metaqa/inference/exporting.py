@@ -14,12 +14,12 @@ from metaqa.errors import UserError, option
 from metaqa.evaluation.metrics import score
 from metaqa.examples import Example
 from metaqa.files import atomic
-from metaqa.inference.reader import _QUESTIONS_AT_ONCE, Reader
-from metaqa.modeling.cards import _write_card
-from metaqa.modeling.exported import _TOKENIZER_FILE
-from metaqa.modeling.folders import _ONNX_FILE, _save_settings
+from metaqa.inference.reader import QUESTIONS_AT_ONCE, Reader
+from metaqa.modeling.cards import write_card
+from metaqa.modeling.exported import TOKENIZER_FILE
+from metaqa.modeling.folders import ONNX_FILE, save_settings
 from metaqa.modeling.hardware import Hardware
-from metaqa.modeling.onnx_graphs import _in_int8, _reader_graph
+from metaqa.modeling.onnx_graphs import quantise_graph, reader_graph
 from metaqa.modeling.pretrained import Pretrained
 
 _log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ _log = logging.getLogger(__name__)
 _MOST_MOVED = {"fp32": 0.001, "int8": 0.1}
 
 
-def _export(
+def export_reader(
     member: Pretrained, hardware: Hardware, folder: Path, int8: bool, check: Data | None
 ) -> dict[str, Any]:
     """Write the folder and give the comparison. An export that strays too far is not written."""
@@ -35,12 +35,14 @@ def _export(
     examples = load_examples(SAMPLE / "indomain_val" if check is None else check, labelled=False)
     source = Reader([member], replace(hardware, precision="fp32"))
     _log.info("Exporting in %s.", kind)
-    graph = _reader_graph(member.model, member.settings.windows.window_tokens)
+    graph = reader_graph(member.model, member.settings.windows.window_tokens)
     with atomic(folder) as partial:
         partial.mkdir()
-        (partial / _ONNX_FILE).write_bytes((_in_int8(graph) if int8 else graph).SerializeToString())
-        (partial / _TOKENIZER_FILE).write_text(member.tokenizer.backend_tokenizer.to_str(), "utf-8")
-        _save_settings(partial, member.settings, member._trained_on)
+        (partial / ONNX_FILE).write_bytes(
+            (quantise_graph(graph) if int8 else graph).SerializeToString()
+        )
+        (partial / TOKENIZER_FILE).write_text(member.tokenizer.backend_tokenizer.to_str(), "utf-8")
+        save_settings(partial, member.settings, member.trained_on)
         _log.info("%s", f"Checking it on {len(examples):,} questions.")
         found = _compare(source, Reader.load(partial), examples)
         found["precision"] = kind
@@ -52,15 +54,15 @@ def _export(
             )
         if check is None:  # scores on the sample mean nothing
             found.pop("f1", None)
-        _write_card(f"{member._card}\n## Export\n\n{_said(found)}\n", partial, folder)
+        write_card(f"{member.card}\n## Export\n\n{describe_comparison(found)}\n", partial, folder)
     return found
 
 
 def _compare(source: Reader, export: Reader, examples: Sequence[Example]) -> dict[str, Any]:
     texts: tuple[dict[str, str], dict[str, str]] = ({}, {})
     moved = []
-    for at in range(0, len(examples), _QUESTIONS_AT_ONCE):
-        chunk, both = examples[at : at + _QUESTIONS_AT_ONCE], []
+    for at in range(0, len(examples), QUESTIONS_AT_ONCE):
+        chunk, both = examples[at : at + QUESTIONS_AT_ONCE], []
         for reader, found in zip((source, export), texts, strict=True):
             windows = reader._windows(chunk)
             both.append(logits := reader.logits(reader.members[0], windows[0]))
@@ -83,7 +85,7 @@ def _softmax(logits: np.ndarray) -> np.ndarray:
     return probabilities
 
 
-def _said(found: dict[str, Any]) -> str:
+def describe_comparison(found: dict[str, Any]) -> str:
     """The comparison, in words."""
     f1 = found.get("f1")
     return (

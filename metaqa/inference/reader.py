@@ -12,27 +12,27 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from metaqa.data.frames import Data, _questions, load_examples
-from metaqa.data.overlap import _warn_of_overlap
+from metaqa.data.frames import Data, load_examples, stream_questions
+from metaqa.data.overlap import warn_of_overlap
 from metaqa.data.windows import Windows, warn_of_cut_questions
 from metaqa.errors import UserError, option
-from metaqa.evaluation.confidence import _calibrated, _confidence_summary
+from metaqa.evaluation.confidence import confidence_summary, with_calibration
 from metaqa.evaluation.metrics import score
 from metaqa.examples import DocumentAnswer, Example, Prediction
-from metaqa.inference.backends import _BATCH_SIZES, _Backend, _TorchBackend
+from metaqa.inference.backends import BATCH_SIZES, Backend, TorchBackend
 from metaqa.inference.decoding import Candidates, average, choose, decode
-from metaqa.modeling.exported import _CPU, _Exported
-from metaqa.modeling.folders import _check_destination, _is_export
-from metaqa.progress import _tracked
+from metaqa.modeling.exported import CPU, Exported
+from metaqa.modeling.folders import check_destination, is_export
+from metaqa.progress import tracked
 from metaqa.settings import Decoder, Precision, ReaderSettings
-from metaqa.settings.layers import _changed
+from metaqa.settings.layers import with_changes
 
 if TYPE_CHECKING:  # an exported reader must not wait for torch
     from metaqa.inference.retrieval import Documents
     from metaqa.modeling.hardware import Hardware
     from metaqa.modeling.pretrained import Pretrained
 
-_QUESTIONS_AT_ONCE = 128
+QUESTIONS_AT_ONCE = 128
 
 
 class Reader:
@@ -57,7 +57,7 @@ class Reader:
         if decoder not in get_args(Decoder):
             raise UserError(f"unknown decoder {decoder!r}; pass exact or robustqa")
         self.members, self.hardware, self.decoder = list(members), hardware, decoder
-        self.batch_size = batch_size or _BATCH_SIZES[hardware.device.type]
+        self.batch_size = batch_size or BATCH_SIZES[hardware.device.type]
         self.results: dict[str, Any] = {}
         self._names: list[str] = []  # where the members were loaded from
         self._windowers = [member.windower() for member in members]
@@ -101,12 +101,12 @@ class Reader:
         )
         if not names or not all(isinstance(name, str | os.PathLike) for name in names):
             raise UserError(f"cannot load {model!r:.60}; pass a hub name or a folder, or a list")
-        _changed(ReaderSettings(), settings)  # a wrong one is refused before the slow part
+        with_changes(ReaderSettings(), settings)  # a wrong one is refused before the slow part
         if not (isinstance(min_confidence, int | float) and 0 <= min_confidence <= 1):
             raise UserError(f"{option('min_confidence', min_confidence)}: pass 0 to 1")
         members, hardware = _members(names, device, precision, int8)
         for member in members:
-            member.settings = _changed(member.settings, settings)
+            member.settings = with_changes(member.settings, settings)
         # int8 rounds by the range of the whole batch, so there each window goes alone.
         reader = cls(members, hardware, decoder=decoder, batch_size=1 if int8 else batch_size)
         reader._names, reader.min_confidence = [str(name) for name in names], min_confidence
@@ -131,7 +131,7 @@ class Reader:
             questions: A path, dicts, Examples, a DataFrame or a Dataset. No answers are needed.
             runners_up: How many other answers to list in each prediction.
         """
-        return self._stream(_questions(questions), runners_up)
+        return self._stream(stream_questions(questions), runners_up)
 
     def ask(
         self,
@@ -152,7 +152,7 @@ class Reader:
                 or with `each` 3 of each document.
             each: Give one answer for each document instead, in their order, blank or not.
         """
-        from metaqa.inference.asking import _ask
+        from metaqa.inference.asking import ask_documents
         from metaqa.inference.retrieval import Documents
 
         if not (isinstance(question, str) and question.strip()):
@@ -161,7 +161,7 @@ class Reader:
             if count is not None and not (isinstance(count, int) and count > 0):
                 raise UserError(f"{option(name, count)}: pass a whole number above 0")
         index = documents if isinstance(documents, Documents) else Documents.load(documents)
-        return _ask(self._stream, question, index, answers, stretches, each)
+        return ask_documents(self._stream, question, index, answers, stretches, each)
 
     def evaluate(self, gold: Data, **reading: Any) -> dict[str, Any]:
         """EM and F1 in percent, under `all` and for each of `domains`.
@@ -176,9 +176,9 @@ class Reader:
         examples = load_examples(gold, **reading)
         about = {"gold": str(gold)} if isinstance(gold, str | os.PathLike) else {}
         overlap = self._overlap(about.get("gold", "gold"), examples)
-        answers = list(_tracked(self._stream(iter(examples), 0), len(examples), "question"))
+        answers = list(tracked(self._stream(iter(examples), 0), len(examples), "question"))
         scores = score(examples, {e.id: a.text for e, a in zip(examples, answers, strict=True)})
-        scores["confidence"] = _confidence_summary(examples, answers, self.calibrated)
+        scores["confidence"] = confidence_summary(examples, answers, self.calibrated)
         return scores | about | {"model": self._names, "decoder": self.decoder, "overlap": overlap}
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
@@ -189,7 +189,7 @@ class Reader:
             overwrite: Replace a reader that was saved there before. Other files are left alone.
         """
         member = self._to_save("saved")
-        member.save(_check_destination(folder, overwrite, export=False))
+        member.save(check_destination(folder, overwrite, export=False))
 
     def export(
         self,
@@ -210,17 +210,17 @@ class Reader:
         Returns:
             How many questions were compared, and how many got the same answer.
         """
-        from metaqa.inference.exporting import _export
+        from metaqa.inference.exporting import export_reader
 
         member = self._to_save("exported")
-        path = _check_destination(folder, overwrite, export=True)
-        return _export(member, self.hardware, path, int8, check)
+        path = check_destination(folder, overwrite, export=True)
+        return export_reader(member, self.hardware, path, int8, check)
 
     def logits(self, member: Pretrained, windows: Windows) -> list[np.ndarray]:
         """Start and end logits, [2, length], of each window."""
-        if isinstance(member, _Exported):
+        if isinstance(member, Exported):
             return member.logits(windows)
-        return _TorchBackend(member.model, self.hardware, self.batch_size)(windows)
+        return TorchBackend(member.model, self.hardware, self.batch_size)(windows)
 
     def decode(
         self, member: Pretrained, windows: Windows, logits: list[np.ndarray]
@@ -233,11 +233,11 @@ class Reader:
         ]
 
     def _overlap(self, name: str, scored: Sequence[Example]) -> int:
-        trained_on = frozenset[str]().union(*(member._trained_on for member in self.members))
-        return _warn_of_overlap(name, scored, trained_on)
+        trained_on = frozenset[str]().union(*(member.trained_on for member in self.members))
+        return warn_of_overlap(name, scored, trained_on)
 
     def _stream(self, questions: Iterator[Example], runners_up: int) -> Iterator[Prediction]:
-        while examples := list(islice(questions, _QUESTIONS_AT_ONCE)):
+        while examples := list(islice(questions, QUESTIONS_AT_ONCE)):
             yield from self._answers(examples, self._windows(examples), runners_up)
 
     def _windows(self, examples: Sequence[Example]) -> list[Windows]:
@@ -252,7 +252,7 @@ class Reader:
         examples: Sequence[Example],
         windows: Sequence[Windows],
         runners_up: int = 0,
-        backend: _Backend | None = None,
+        backend: Backend | None = None,
     ) -> list[Prediction]:
         """The one way from windows to answers: for prediction, validation and studies alike.
 
@@ -270,7 +270,7 @@ class Reader:
     def _judged(self, best: Prediction) -> Prediction:
         """With its confidence calibrated. If that is too low, it becomes a blank's runner-up."""
         if self.calibrated:
-            best = _calibrated(best, self.members[0].settings.calibration)
+            best = with_calibration(best, self.members[0].settings.calibration)
         if not best.text or best.confidence >= self.min_confidence:
             return best
         withheld = (replace(best, runners_up=()), *best.runners_up)[: len(best.runners_up)]
@@ -282,7 +282,7 @@ class Reader:
 
     def _single_model(self, use: str) -> Pretrained:
         member, *others = self.members
-        if isinstance(member, _Exported):
+        if isinstance(member, Exported):
             raise UserError(f"an export or an int8 reader cannot be {use}; load its source model")
         from metaqa.modeling.quantising import Int8Linear
 
@@ -296,7 +296,7 @@ def _members(
     names: Sequence[str | Path], device: str, precision: Precision, int8: bool
 ) -> tuple[list[Any], Any]:
     """The models, ready to answer, and the hardware that they are on."""
-    if exports := [name for name in names if _is_export(name)]:
+    if exports := [name for name in names if is_export(name)]:
         if len(exports) < len(names):
             raise UserError(f"{exports[0]}: an ONNX export joins an ensemble of exports only")
         if device not in ("auto", "cpu") or precision not in ("auto", "fp32") or int8:
@@ -304,11 +304,11 @@ def _members(
                 f"{exports[0]}: an ONNX export runs on the CPU, as it was exported; drop "
                 f"{option('device')}, {option('precision')} and {option('int8')}"
             )
-        return [_Exported.load(Path(name).expanduser()) for name in names], _CPU
+        return [Exported.load(Path(name).expanduser()) for name in names], CPU
 
     from metaqa.modeling.hardware import Hardware
     from metaqa.modeling.pretrained import Pretrained
-    from metaqa.modeling.quantising import _for_int8
+    from metaqa.modeling.quantising import as_int8
 
     hardware = Hardware.choose("cpu" if int8 and device == "auto" else device, precision)
     if int8 and (hardware.device.type, hardware.precision) != ("cpu", "fp32"):
@@ -318,4 +318,4 @@ def _members(
     members = [Pretrained.load(name) for name in names]
     for member in members:
         member.model.to(hardware.device)
-    return [_for_int8(member) if int8 else member for member in members], hardware
+    return [as_int8(member) if int8 else member for member in members], hardware

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaqa.data.documents import _Document, _read_documents
-from metaqa.data.stretches import _stretches
+from metaqa.data.documents import Document, read_documents
+from metaqa.data.stretches import chunk_spans
 from metaqa.errors import UserError
 
 _log = logging.getLogger(__name__)
@@ -20,8 +20,8 @@ _UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han: a 
 _TERM = rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+"
 
 
-class _Stretch(NamedTuple):
-    document: _Document
+class Chunk(NamedTuple):
+    document: Document
     start: int
     end: int
 
@@ -44,7 +44,7 @@ class Documents:
         if not isinstance(texts, Mapping) or not all(isinstance(t, str) for t in texts.values()):
             raise UserError("pass a dict from names to texts; for files, use Documents.load(path)")
         self.passed_over: dict[str, str] = {}
-        self._index([_Document(str(name), text) for name, text in texts.items()])
+        self._index([Document(str(name), text) for name, text in texts.items()])
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, encoding: str = "utf-8") -> "Documents":
@@ -57,31 +57,31 @@ class Documents:
         if not isinstance(path, str | os.PathLike):
             raise UserError(f"cannot read {path!r:.60}; pass a path, or Documents({{name: text}})")
         self = cls.__new__(cls)
-        documents, self.passed_over = _read_documents(Path(path).expanduser(), encoding)
+        documents, self.passed_over = read_documents(Path(path).expanduser(), encoding)
         self._index(documents)
         return self
 
-    def _index(self, documents: Sequence[_Document]) -> None:
+    def _index(self, documents: Sequence[Document]) -> None:
         import bm25s
 
         if blank := [document.name for document in documents if not document.text.strip()]:
             raise UserError(f"the document {blank[0]!r} holds no text; leave it out")
         self.texts = {document.name: document.text for document in documents}
-        self._stretches: list[_Stretch] = []
+        self._chunks: list[Chunk] = []
         self._bounds = [0]  # where each document's stretches start
         for document in documents:
-            self._stretches += (_Stretch(document, *place) for place in _stretches(document.text))
-            self._bounds.append(len(self._stretches))
+            self._chunks += (Chunk(document, *place) for place in chunk_spans(document.text))
+            self._bounds.append(len(self._chunks))
         # A document's name often says what its text takes for granted, such as whose it is.
-        texts = [f"{s.document.name.rsplit('.', 1)[0]} {s.text}" for s in self._stretches]
+        texts = [f"{s.document.name.rsplit('.', 1)[0]} {s.text}" for s in self._chunks]
         if not any(terms := _terms(texts)):
             raise UserError("the documents hold no words to search; pass others")
         self._bm25 = bm25s.BM25(k1=_K1)
         self._bm25.index([words + _pairs(words) for words in terms], show_progress=False)
 
-    def _search(self, question: str, count: int, each: bool) -> list[list[tuple[_Stretch, float]]]:
+    def search(self, question: str, count: int, each: bool) -> list[list[tuple[Chunk, float]]]:
         """The best stretches with their scores: one list, or with `each` one for each document."""
-        [words], scores = _terms([question]), np.zeros(len(self._stretches))
+        [words], scores = _terms([question]), np.zeros(len(self._chunks))
         for terms, weight in ((words, 1.0), (_pairs(words), _PAIR_WEIGHT)):
             scores += weight * self._bm25.get_scores(terms) if terms else 0
         if not scores.any() and not each and len(scores) > count:
@@ -89,7 +89,7 @@ class Documents:
             return [[]]
         groups = pairwise(self._bounds) if each else [(0, len(scores))]
         best = (a + np.argsort(-scores[a:b], kind="stable")[:count] for a, b in groups)
-        return [[(self._stretches[i], float(scores[i])) for i in found] for found in best]
+        return [[(self._chunks[i], float(scores[i])) for i in found] for found in best]
 
 
 def _terms(texts: list[str]) -> Any:

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 
 from metaqa.errors import UserError, some
-from metaqa.modeling.memory import _is_out_of_memory
+from metaqa.modeling.memory import is_out_of_memory
 
 _log = logging.getLogger(__name__)
 _FILES = ["config.json", "*token*.json", "vocab.json", "*.index.json", "*.safetensors"]
@@ -19,18 +19,18 @@ _SPARE_ROWS = 512  # embeddings are often padded to a round number
 
 
 @contextmanager
-def _loading(source: str, part: str) -> Iterator[None]:
+def explained_failures(source: str, part: str) -> Iterator[None]:
     """Turns a failure to load `part` of a model into a UserError."""
     try:
         yield
     except Exception as error:  # a bad file gives any kind, and tokenizers raises Exception itself
-        if _is_out_of_memory(error):
+        if is_out_of_memory(error):
             raise UserError(f"{source}: does not fit in memory; use a smaller model") from error
         files = (file for pattern in _FILES for file in sorted(Path(source).glob(pattern)))
         if damaged := next(filter(_is_damaged, files), None):
             raise UserError(f"{damaged}: is damaged; copy or save the model again") from error
         raise UserError(
-            f"{source}: cannot load this model's {part} ({_reason(error)}). "
+            f"{source}: cannot load this model's {part} ({first_line(error)}). "
             "Pass a hub name, a model folder with safetensors weights, or a run folder"
         ) from error
 
@@ -47,7 +47,7 @@ def _is_damaged(file: Path) -> bool:
         return False
 
 
-def _reason(error: Exception) -> str:
+def first_line(error: Exception) -> str:
     """One line of another library's message."""
     if isinstance(error, ValidationError):
         first = error.errors()[0]
@@ -57,7 +57,7 @@ def _reason(error: Exception) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[0]
 
 
-def _check_weights(source: str, qa: Any, report: dict[str, Any], for_training: bool) -> None:
+def check_weights(source: str, qa: Any, report: dict[str, Any], for_training: bool) -> None:
     """`report` is transformers' list of the weights that it had to make up."""
     made_up = {*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}
     made_up = {name for name in made_up if ".pooler." not in name}  # no span depends on it
@@ -81,7 +81,7 @@ def _check_weights(source: str, qa: Any, report: dict[str, Any], for_training: b
         )
 
 
-def _check_vocabulary(source: str, qa: Any, tokenizer: Any) -> None:
+def check_vocabulary(source: str, qa: Any, tokenizer: Any) -> None:
     if (rows := getattr(qa.config, "vocab_size", None)) is None:
         return
     backend = tokenizer.backend_tokenizer

@@ -11,7 +11,7 @@ from torch import Tensor
 from metaqa.data.windows import Window
 
 
-class _Spans(NamedTuple):
+class TargetSpans(NamedTuple):
     """The targets of a batch in which some window has several spans: K at most."""
 
     starts: Tensor  # [B, K]
@@ -36,8 +36,8 @@ class Batch:
     ends: Tensor  # [B]
     domain_ids: Tensor  # [B]
     length_thresholds: Tensor  # [B]
-    _windows: Sequence[Window] = field(default=(), repr=False)
-    _spans: _Spans | None = None
+    windows: Sequence[Window] = field(default=(), repr=False)
+    target_spans: TargetSpans | None = None
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -77,16 +77,18 @@ def collate(windows: Sequence[Window], device: torch.device) -> Batch:
     parts = flat.to(device, non_blocking=True).split([len(part) for part in fields.values()])
     tensors = dict(zip(fields, parts, strict=True))
     tensors["bounds"] = tensors["bounds"].int()
-    return Batch(lengths, domains, **tensors, _windows=windows, _spans=_spans(windows, device))
+    return Batch(
+        lengths, domains, **tensors, windows=windows, target_spans=_target_spans(windows, device)
+    )
 
 
-def _spans(windows: Sequence[Window], device: torch.device) -> _Spans | None:
-    if not any(window.source._targets for window in windows):
+def _target_spans(windows: Sequence[Window], device: torch.device) -> TargetSpans | None:
+    if not any(window.source.targets for window in windows):
         return None
     each, taught = [], []
     rows = np.array([window.source.rows[window.row] for window in windows])
     for (source, *_), row in zip(windows, rows, strict=True):
-        target = source._targets[row["example"]] if row["example"] < len(source._targets) else None
+        target = source.targets[row["example"]] if row["example"] < len(source.targets) else None
         offsets = source.offsets[row["first"] : row["first"] + row["count"]]
         label = np.array([[row["start"], row["end"]]]), np.ones(1)
         each.append(target.in_window(offsets, row["lead"]) if target else label)
@@ -97,7 +99,7 @@ def _spans(windows: Sequence[Window], device: torch.device) -> _Spans | None:
         places[i, : len(own)], weights[i, : len(own)] = own, weight
     passage = np.stack([rows["lead"], rows["lead"] + rows["count"]], 1)
     arrays = places[..., 0], places[..., 1], weights, np.array(taught), passage
-    return _Spans(*(torch.from_numpy(array).to(device, non_blocking=True) for array in arrays))
+    return TargetSpans(*(torch.from_numpy(array).to(device, non_blocking=True) for array in arrays))
 
 
 def packs(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 _log = logging.getLogger(__name__)
-_CARD_FILES = ("README.md", "MODEL_CARD.md")  # the second, where a user's file has the first name
+CARD_FILES = ("README.md", "MODEL_CARD.md")  # the second, where a user's file has the first name
 _MARK = "<!-- metaqa wrote this card, and may replace it. Delete this line to keep your edits. -->"
 _HEAD = f"""---
 pipeline_tag: question-answering
@@ -22,7 +22,7 @@ tags: [metaqa]
 _MARKUP = re.compile(r"[\\`*\[\]<>|&]")
 
 
-def _card(run: Mapping[str, Any]) -> str:
+def model_card(run: Mapping[str, Any]) -> str:
     """From a run's record and scores. It holds no text of the data, and no path but last names."""
     lines = [
         f"- Starting model: {_name(run['model'])}",
@@ -65,9 +65,9 @@ def _scores(run: Mapping[str, Any]) -> list[str]:
     return lines
 
 
-def _read_card(source: str) -> str:
+def read_card(source: str) -> str:
     """The card that metaqa wrote for this model; else one that says what little is known."""
-    for path in filter(_is_our_card, (Path(source, name) for name in _CARD_FILES)):
+    for path in filter(is_our_card, (Path(source, name) for name in CARD_FILES)):
         return path.read_text("utf-8", "replace")
     return (
         f"{_HEAD}\n- Starting model: {_name(source)}, whose weights it has\n"
@@ -75,17 +75,17 @@ def _read_card(source: str) -> str:
     )
 
 
-def _write_card(card: str, into: Path, home: Path) -> None:
+def write_card(card: str, into: Path, home: Path) -> None:
     """`into` is the folder `home`, or one whose files will join it. Users' files there stay."""
-    for name in _CARD_FILES:
-        if not (home / name).exists() or _is_our_card(home / name):
+    for name in CARD_FILES:
+        if not (home / name).exists() or is_our_card(home / name):
             (into / name).write_text(card or _HEAD, "utf-8")
             return
-    _log.warning("%s: wrote no model card, as %s are yours", home, " and ".join(_CARD_FILES))
+    _log.warning("%s: wrote no model card, as %s are yours", home, " and ".join(CARD_FILES))
 
 
-def _is_our_card(path: Path) -> bool:
-    return path.name in _CARD_FILES and path.is_file() and _MARK.encode() in path.read_bytes()
+def is_our_card(path: Path) -> bool:
+    return path.name in CARD_FILES and path.is_file() and _MARK.encode() in path.read_bytes()
 
 
 def _name(model: str) -> str:

@@ -16,7 +16,7 @@ _SIZES = 8  # token counts for each number of windows
 _MOST_GRAPHS = 128
 
 
-class _Rounded(NamedTuple):
+class RoundedBatch(NamedTuple):
     """A batch of B windows of at most L tokens, with filler tokens added to make T in all.
 
     The filler is a window of its own, so it changes no real token's output.
@@ -32,7 +32,7 @@ class _Rounded(NamedTuple):
     places: Tensor  # [T]: each token's place in a flattened [B, L]
 
 
-def _rounded(batch: Batch, window_tokens: int) -> _Rounded:
+def round_batch(batch: Batch, window_tokens: int) -> RoundedBatch:
     step = len(batch) * window_tokens // _SIZES + 1
     filler = -sum(batch.lengths) % step or step
     grid = torch.arange(window_tokens, device=batch.bounds.device) + batch.bounds[:-1, None]
@@ -44,11 +44,11 @@ def _rounded(batch: Batch, window_tokens: int) -> _Rounded:
     )
     bounds = torch.cat([batch.bounds, batch.bounds[-1:] + filler])
     longest = max(window_tokens, step)
-    return _Rounded(token_ids, type_ids, positions, bounds, longest, grid * real, real, places)
+    return RoundedBatch(token_ids, type_ids, positions, bounds, longest, grid * real, real, places)
 
 
 @cache
-def _compiled(function: Callable[..., _T]) -> Callable[..., _T]:
+def compile_once(function: Callable[..., _T]) -> Callable[..., _T]:
     """`function` as whole graphs. It must take the model as an argument: then clones share them."""
     graphs = torch.compile(function, fullgraph=True, dynamic=False)
 

@@ -12,34 +12,36 @@ from tokenizers import Tokenizer
 
 from metaqa.data.windows import Windower, Windows
 from metaqa.errors import UserError
-from metaqa.modeling._checks import _reason
-from metaqa.modeling.folders import _ONNX_FILE, SETTINGS_FILE, _load_trained_on, load_settings
+from metaqa.modeling._checks import first_line
+from metaqa.modeling.folders import ONNX_FILE, SETTINGS_FILE, load_settings, load_trained_on
 from metaqa.settings import ReaderSettings
 
-_TOKENIZER_FILE = "tokenizer.json"
-_CPU = SimpleNamespace(device=SimpleNamespace(type="cpu"), precision="fp32")  # for a `Hardware`
+TOKENIZER_FILE = "tokenizer.json"
+CPU = SimpleNamespace(device=SimpleNamespace(type="cpu"), precision="fp32")  # for a `Hardware`
 
 
 @dataclass
-class _Exported:
+class Exported:
     """As much of a `Pretrained` as answering needs."""
 
     session: Any
     tokenizer: Tokenizer
     settings: ReaderSettings
-    _trained_on: frozenset[str] = frozenset()
+    trained_on: frozenset[str] = frozenset()
 
     @classmethod
-    def load(cls, folder: Path) -> "_Exported":
+    def load(cls, folder: Path) -> "Exported":
         if not (folder / SETTINGS_FILE).is_file():
             raise UserError(f"{folder}: has no {SETTINGS_FILE}; write it with `metaqa export`")
-        settings, file = load_settings(str(folder)), folder / _TOKENIZER_FILE
+        settings, file = load_settings(str(folder)), folder / TOKENIZER_FILE
         try:
             tokenizer = Tokenizer.from_file(str(file))
-            session = _session(str(file := folder / _ONNX_FILE))
+            session = open_session(str(file := folder / ONNX_FILE))
         except Exception as error:  # both libraries raise Exception itself
-            raise UserError(f"{file}: cannot load it ({_reason(error)}); export again") from error
-        return cls(session, tokenizer, settings, _load_trained_on(str(folder)))
+            raise UserError(
+                f"{file}: cannot load it ({first_line(error)}); export again"
+            ) from error
+        return cls(session, tokenizer, settings, load_trained_on(str(folder)))
 
     def windower(self) -> Windower:
         return Windower(self.tokenizer, self.settings.windows)
@@ -64,7 +66,7 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _session(model: str | bytes, threads: int = 1) -> Any:
+def open_session(model: str | bytes, threads: int = 1) -> Any:
     """For a model's file or bytes."""
     import onnxruntime
 

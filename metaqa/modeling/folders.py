@@ -9,8 +9,8 @@ from pathlib import Path
 
 from metaqa.errors import UserError, option
 from metaqa.files import check_version, write_json
-from metaqa.modeling._checks import _loading, _reason
-from metaqa.modeling.cards import _is_our_card
+from metaqa.modeling._checks import explained_failures, first_line
+from metaqa.modeling.cards import is_our_card
 from metaqa.settings import ReaderSettings
 
 log = logging.getLogger(__name__)
@@ -18,13 +18,13 @@ FORMAT_VERSION = 3
 _ADDED_IN = {"calibration": 2, "step_sizes": 3}  # a model is saved as the oldest that can hold it
 SETTINGS_FILE = "metaqa.json"
 _TRAINED_ON_FILE = "trained_on.json"
-_ONNX_FILE = "model.onnx"
+ONNX_FILE = "model.onnx"
 
 
-def _is_export(name: str | Path) -> bool:
+def is_export(name: str | Path) -> bool:
     """Whether this is a folder that `export` wrote."""
     path = Path(name).expanduser()
-    return (path / _ONNX_FILE).is_file() and not (path / "config.json").exists()
+    return (path / ONNX_FILE).is_file() and not (path / "config.json").exists()
 
 
 def locate(name: str | Path) -> str:
@@ -33,7 +33,7 @@ def locate(name: str | Path) -> str:
     for folder in (path, path / "model"):
         if (folder / "config.json").is_file():
             return str(folder)
-    if _is_export(path):
+    if is_export(path):
         raise UserError(f"{name}: is an ONNX export, which only answers; pass its source model")
     if runs := sorted(str(model.parent) for model in path.glob("*/model")):
         raise UserError(f"{name}: holds several runs; pass one of {', '.join(runs)}")
@@ -44,27 +44,27 @@ def locate(name: str | Path) -> str:
     return str(name)
 
 
-def _model_version(name: str) -> str:
+def model_version(name: str) -> str:
     """A hash of a folder's model, whatever the folder's name; or a hub name and its revision."""
-    if not (folder := Path(name if _is_export(name) else locate(name)).expanduser()).is_dir():
+    if not (folder := Path(name if is_export(name) else locate(name)).expanduser()).is_dir():
         from transformers.utils import cached_file
 
-        with _loading(name, "config.json"):
+        with explained_failures(name, "config.json"):
             return f"{name}@{Path(cached_file(name, 'config.json')).parent.name}"
     digest = hashlib.sha256()
     for path in sorted(folder.iterdir()):
-        if path.is_file() and not path.name.startswith(".") and not _is_our_card(path):
+        if path.is_file() and not path.name.startswith(".") and not is_our_card(path):
             with path.open("rb") as handle:
                 digest.update(hashlib.file_digest(handle, "sha256").digest())
     return digest.hexdigest()
 
 
-def _check_destination(folder: str | Path, overwrite: bool, export: bool) -> Path:
+def check_destination(folder: str | Path, overwrite: bool, export: bool) -> Path:
     """Where to save a reader or an export, if nothing would be lost that should not be."""
     if not isinstance(folder, str | os.PathLike):
         raise UserError(f"cannot save to {folder!r:.60}; pass the path of a folder")
     path, kind = Path(folder).expanduser().absolute(), "an export" if export else "a reader"
-    if (path / SETTINGS_FILE).is_file() and _is_export(path) == export:
+    if (path / SETTINGS_FILE).is_file() and is_export(path) == export:
         if not overwrite:
             cure = option("overwrite", True)
             raise UserError(f"{folder}: holds {kind}; pass {cure} or another folder")
@@ -73,7 +73,7 @@ def _check_destination(folder: str | Path, overwrite: bool, export: bool) -> Pat
     return path
 
 
-def _save_settings(folder: Path, settings: ReaderSettings, trained_on: frozenset[str]) -> None:
+def save_settings(folder: Path, settings: ReaderSettings, trained_on: frozenset[str]) -> None:
     saved = {key: v for key, v in asdict(settings).items() if v or key not in _ADDED_IN}
     version = max(_ADDED_IN.get(key, 1) for key in saved)
     write_json(folder / SETTINGS_FILE, {"format_version": version, **saved})
@@ -92,12 +92,12 @@ def load_settings(source: str) -> ReaderSettings:
         raise
     except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         raise UserError(
-            f"{path}: is damaged ({_reason(error)}); restore it, or delete it to answer with the "
+            f"{path}: is damaged ({first_line(error)}); restore it, or delete it to answer with the "
             "default settings"
         ) from error
 
 
-def _load_trained_on(source: str) -> frozenset[str]:
+def load_trained_on(source: str) -> frozenset[str]:
     """Hashes of the passages that metaqa has trained this model on, over all rounds."""
     if not Path(source).is_dir():
         from huggingface_hub import try_to_load_from_cache
@@ -110,7 +110,7 @@ def _load_trained_on(source: str) -> frozenset[str]:
         return frozenset(map(str, json.loads(path.read_text("utf-8"))["passages"]))
     except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
         raise UserError(
-            f"{path}: is damaged ({_reason(error)}); restore it, or delete it and do without "
+            f"{path}: is damaged ({first_line(error)}); restore it, or delete it and do without "
             "the warning when trained passages are scored"
         ) from error
 
@@ -141,5 +141,7 @@ def _from_hub(name: str, file: str) -> Path | None:
     ):
         pass
     except OSError as error:
-        raise UserError(f"{name}: cannot fetch its {file} ({_reason(error)}); try again") from error
+        raise UserError(
+            f"{name}: cannot fetch its {file} ({first_line(error)}); try again"
+        ) from error
     return None

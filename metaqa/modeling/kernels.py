@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from transformers import AttentionInterface
 
 from metaqa.modeling.batching import Batch
-from metaqa.modeling.compiling import _Rounded
+from metaqa.modeling.compiling import RoundedBatch
 
 PACKED_ATTENTION = "metaqa_packed"
 Layer = TypeVar("Layer", bound=nn.Module)
@@ -59,7 +59,7 @@ def packed_attention(
     value: Tensor,
     attention_mask: None,
     *,
-    packed: Batch | _Rounded,
+    packed: Batch | RoundedBatch,
     second_order: bool,
     scaling: float | None = None,
     **kwargs: Any,
@@ -73,13 +73,13 @@ def packed_attention(
     if not second_order and _flash_fits(query):
         # The public wrapper of this kernel, torch.nn.attention.varlen, has no dropout.
         q, k, v = (x.transpose(1, 2).squeeze(0) for x in (query, key, value))
-        longest = packed.longest if isinstance(packed, _Rounded) else max(packed.lengths)
+        longest = packed.longest if isinstance(packed, RoundedBatch) else max(packed.lengths)
         out = torch.ops.aten._flash_attention_forward(
             q, k, v, packed.bounds, packed.bounds, longest, longest, p, False, False, scale=scale
         )
         return out[0].unsqueeze(0), None
 
-    if isinstance(packed, _Rounded):  # shapes may not follow the lengths, so pad and mask
+    if isinstance(packed, RoundedBatch):  # shapes may not follow the lengths, so pad and mask
         q, k, v = (x[0].transpose(0, 1)[packed.tokens].transpose(1, 2) for x in (query, key, value))
         mask = packed.real[:, None, None]
         attended = F.scaled_dot_product_attention(q, k, v, mask, p, scale=scale)

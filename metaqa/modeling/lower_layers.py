@@ -24,7 +24,7 @@ _Key = tuple[bytes, Any]  # a window's tokens, and the precision
 
 
 @contextmanager
-def _shared_in(folder: Path | None) -> Iterator[None]:
+def shared_in(folder: Path | None) -> Iterator[None]:
     """Models whose lower layers are frozen meanwhile keep those layers' outputs in this folder."""
     token = _SHARED.set(folder)
     try:
@@ -33,7 +33,7 @@ def _shared_in(folder: Path | None) -> Iterator[None]:
         _SHARED.reset(token)
 
 
-def _shared_folder(frozen: Iterable[Tensor]) -> Path | None:
+def shared_folder(frozen: Iterable[Tensor]) -> Path | None:
     """The place for outputs of just these weights, if outputs are being shared."""
     if (parent := _SHARED.get()) is None:
         return None
@@ -44,7 +44,7 @@ def _shared_folder(frozen: Iterable[Tensor]) -> Path | None:
 
 
 @dataclass
-class _LowerOutputs:
+class LowerLayerCache:
     """What the frozen layers gave for each window. Copies and clones of a model share it.
 
     It lies in the host's memory, and once that is full, other windows are computed each time.
@@ -58,7 +58,7 @@ class _LowerOutputs:
     _only_scored: dict[_Key, None] = field(default_factory=dict)  # a set, in order
     _bytes: int = 0
 
-    def __deepcopy__(self, _: Any) -> "_LowerOutputs":
+    def __deepcopy__(self, _: Any) -> "LowerLayerCache":
         return self
 
     def __call__(self, batch: Batch, compute: Callable[[Batch], Tensor]) -> Tensor:
@@ -67,7 +67,7 @@ class _LowerOutputs:
         precision = torch.is_autocast_enabled(device.type) and torch.get_autocast_dtype(device.type)
         fetch = partial(_on_disk, self.folder) if self.folder else self._in_memory
         outputs = []
-        for window in batch._windows:
+        for window in batch.windows:
             key = b"".join(part.tobytes() for part in window.source.inputs(window.row)), precision
             output = fetch(key, lambda window=window: compute(collate([window], device)))
             outputs.append(output.to(device))

@@ -22,12 +22,12 @@ def out_of_memory_names(flag: str) -> Iterator[None]:
     try:
         yield
     except (RuntimeError, MemoryError) as error:
-        if _is_out_of_memory(error):
+        if is_out_of_memory(error):
             raise UserError(f"out of memory; pass a smaller {flag}, such as 4") from error
         raise
 
 
-def _is_out_of_memory(error: Exception) -> bool:
+def is_out_of_memory(error: Exception) -> bool:
     said = str(error).lower()
     # By name, so as to know torch's OutOfMemoryError without importing it.
     named = any("MemoryError" in kind.__name__ for kind in type(error).__mro__)

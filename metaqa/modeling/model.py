@@ -11,9 +11,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from metaqa.errors import UserError, option
 from metaqa.modeling.batching import Batch
-from metaqa.modeling.compiling import _compiled, _Rounded, _rounded
+from metaqa.modeling.compiling import RoundedBatch, compile_once, round_batch
 from metaqa.modeling.kernels import PACKED_ATTENTION, use_fast_dropout
-from metaqa.modeling.lower_layers import _LowerOutputs, _shared_folder
+from metaqa.modeling.lower_layers import LowerLayerCache, shared_folder
 
 # Architectures that give the same result packed, and others on which padding has no effect.
 _PACKED = {"bert", "distilbert", "electra", "roberta", "xlm-roberta", "camembert"}
@@ -54,9 +54,9 @@ class SpanModel(nn.Module):
         padding = getattr(table, "padding_idx", None)
         self.first_position = 0 if padding is None else padding + 1
         self.uses_type_ids = getattr(qa.config, "type_vocab_size", 0) > 1
-        self._compiled_window: int | None = None
-        self._lower: _LowerOutputs | None = None
-        self._step_sizes: tuple[float, ...] = ()  # by `_weights_by_layer`; empty: all are 1
+        self.compiled_window: int | None = None
+        self.lower_cache: LowerLayerCache | None = None
+        self._step_sizes: tuple[float, ...] = ()  # by `weights_by_layer`; empty: all are 1
         use_fast_dropout(qa)
         if self.packed:
             qa.set_attn_implementation(PACKED_ATTENTION)
@@ -73,16 +73,16 @@ class SpanModel(nn.Module):
     def forward(self, batch: Batch, second_order: bool = False) -> Output:
         if not self.packed:
             logits, hidden = self._padded(batch, second_order)
-        elif self._lower:
-            hidden = self._lower(batch, self._frozen_part)[None]
-            for layer in self._layers()[self._lower.frozen_layers :]:
+        elif self.lower_cache:
+            hidden = self.lower_cache(batch, self._frozen_part)[None]
+            for layer in self._layers()[self.lower_cache.frozen_layers :]:
                 hidden = layer(hidden, None, packed=batch, second_order=second_order)
             logits, hidden = self._head(hidden)
         elif (
-            self._compiled_window and self.training and torch.is_grad_enabled() and not second_order
+            self.compiled_window and self.training and torch.is_grad_enabled() and not second_order
         ):
-            outputs = _compiled(SpanModel._packed)(
-                self, _rounded(batch, self._compiled_window), False
+            outputs = compile_once(SpanModel._packed)(
+                self, round_batch(batch, self.compiled_window), False
             )
             logits, hidden = (values[: sum(batch.lengths)] for values in outputs)
         else:
@@ -90,12 +90,12 @@ class SpanModel(nn.Module):
         start_logits, end_logits = batch.pad(logits.float(), MASKED).unbind(-1)
         return Output(start_logits, end_logits, hidden)
 
-    def _packed(self, batch: Batch | _Rounded, second_order: bool) -> tuple[Tensor, Tensor]:
+    def _packed(self, batch: Batch | RoundedBatch, second_order: bool) -> tuple[Tensor, Tensor]:
         """Logits, [T, 2], and the last layer, [T, width], with all tokens in one row."""
         row = self._row(batch)
         return self._head(self.qa.base_model(**row, packed=batch, second_order=second_order)[0])
 
-    def _row(self, batch: Batch | _Rounded) -> dict[str, Tensor]:
+    def _row(self, batch: Batch | RoundedBatch) -> dict[str, Tensor]:
         inputs = {
             "input_ids": batch.token_ids,
             "position_ids": batch.positions + self.first_position,
@@ -110,12 +110,12 @@ class SpanModel(nn.Module):
 
     def _frozen_part(self, batch: Batch) -> Tensor:
         """What the frozen layers give, [T, width], without dropout."""
-        assert self._lower
+        assert self.lower_cache
         encoder = self.qa.base_model
         with self.evaluating():
             hidden = encoder.embeddings(**self._row(batch))
             hidden = getattr(encoder, "embeddings_project", nn.Identity())(hidden)  # ELECTRA's
-            for layer in self._layers()[: self._lower.frozen_layers]:
+            for layer in self._layers()[: self.lower_cache.frozen_layers]:
                 hidden = layer(hidden, None, packed=batch, second_order=False)
         output: Tensor = hidden[0]
         return output
@@ -151,14 +151,14 @@ class SpanModel(nn.Module):
             out = self.qa(**inputs, return_dict=True)
         return torch.stack([out.start_logits, out.end_logits], -1), states[0]
 
-    def _compile_training(self, window_tokens: int) -> None:
+    def compile_training(self, window_tokens: int) -> None:
         """Send training steps through torch.compile, those of this model's clones too."""
         if not self.packed:
             raise UserError(
                 f"{option('compile')} takes BERT, DistilBERT, ELECTRA and the RoBERTa family, "
                 f"not {self.qa.config.model_type}; drop it"
             )
-        self._compiled_window = window_tokens
+        self.compiled_window = window_tokens
 
     def trainable(self) -> dict[str, Tensor]:
         return {name: p for name, p in self.named_parameters() if p.requires_grad}
@@ -175,7 +175,7 @@ class SpanModel(nn.Module):
         lower = {id(p) for p in self.qa.base_model.parameters()} - top
         return [name for name, p in self.trainable().items() if id(p) not in lower]
 
-    def _weights_by_layer(self) -> list[list[Tensor]]:
+    def weights_by_layer(self) -> list[list[Tensor]]:
         """Trainable weights: those outside the encoder's layers, each layer's, and the head's."""
         stack = self._layers()
         place = {id(weight): 0 for weight in self.qa.base_model.parameters()}
@@ -195,14 +195,14 @@ class SpanModel(nn.Module):
         stack = max(stacks, key=len)
         return list(stack)
 
-    def _train_top(self, layers: int) -> None:
+    def train_top(self, layers: int) -> None:
         """Freeze all but the head and the top layers. Packed models cache what the rest give."""
         top = set(self.top_parameters(layers))
         for name, weight in self.named_parameters():
             weight.requires_grad_(name in top)
-        if self.packed and not self._lower:
-            folder = _shared_folder(w for w in self.parameters() if not w.requires_grad)
-            self._lower = _LowerOutputs(max(len(self._layers()) - layers, 0), folder)
+        if self.packed and not self.lower_cache:
+            folder = shared_folder(w for w in self.parameters() if not w.requires_grad)
+            self.lower_cache = LowerLayerCache(max(len(self._layers()) - layers, 0), folder)
 
     def weights(self) -> dict[str, Tensor]:
         """A copy of the weights."""

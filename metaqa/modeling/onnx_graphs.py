@@ -13,7 +13,7 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
 from metaqa.errors import UserError
-from metaqa.modeling._checks import _reason
+from metaqa.modeling._checks import first_line
 from metaqa.modeling.model import SpanModel
 
 _OPSET, _IR_VERSION = 20, 10
@@ -34,7 +34,7 @@ class _OneWindow(nn.Module):
         return out.start_logits, out.end_logits
 
 
-def _reader_graph(model: SpanModel, window_tokens: int) -> onnx.ModelProto:
+def reader_graph(model: SpanModel, window_tokens: int) -> onnx.ModelProto:
     if sum(weight.nbytes for weight in model.parameters()) > _MOST_BYTES:
         raise UserError("the model is over ONNX's limit of 2 GiB in a file; export a smaller one")
     qa = copy.deepcopy(model.qa).cpu()
@@ -56,7 +56,7 @@ def _reader_graph(model: SpanModel, window_tokens: int) -> onnx.ModelProto:
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
-        kind, cause = qa.config.model_type, _reason(error.__cause__ or error)  # type: ignore[arg-type]
+        kind, cause = qa.config.model_type, first_line(error.__cause__ or error)  # type: ignore[arg-type]
         raise UserError(f"torch cannot export this {kind} model ({cause})") from error
     finally:
         for logger, level in zip(loggers, levels, strict=True):
@@ -68,7 +68,7 @@ def _reader_graph(model: SpanModel, window_tokens: int) -> onnx.ModelProto:
     return exported
 
 
-def _linear_graph(weight: np.ndarray) -> onnx.ModelProto:
+def linear_graph(weight: np.ndarray) -> onnx.ModelProto:
     """y = x @ weight, for x of [tokens, features]."""
     x, y = (
         helper.make_tensor_value_info(name, TensorProto.FLOAT, ["tokens", size])
@@ -82,7 +82,7 @@ def _linear_graph(weight: np.ndarray) -> onnx.ModelProto:
     return helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
 
 
-def _in_int8(model: onnx.ModelProto) -> onnx.ModelProto:
+def quantise_graph(model: onnx.ModelProto) -> onnx.ModelProto:
     """Run each product with a weight matrix in 8 bits, but for the span head's. In place."""
     graph, rewriter = model.graph, _Int8Rewriter()
     weights = {w.name: w for w in graph.initializer if len(w.dims) == 2 and w.dims[1] > 2}

@@ -16,16 +16,16 @@ from transformers.utils import logging as hf_logging
 from metaqa.data.windows import Windower
 from metaqa.errors import UserError, option
 from metaqa.files import atomic
-from metaqa.modeling._checks import _check_vocabulary, _check_weights, _loading, _reason
-from metaqa.modeling.cards import _read_card, _write_card
+from metaqa.modeling._checks import check_vocabulary, check_weights, explained_failures, first_line
+from metaqa.modeling.cards import read_card, write_card
 from metaqa.modeling.folders import (
-    _load_trained_on,
-    _save_settings,
     load_settings,
+    load_trained_on,
     locate,
+    save_settings,
 )
 from metaqa.modeling.model import SpanModel
-from metaqa.progress import _watched
+from metaqa.progress import watched
 from metaqa.settings import ReaderSettings
 
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
@@ -38,8 +38,8 @@ class Pretrained:
     model: SpanModel
     tokenizer: Any
     settings: ReaderSettings
-    _trained_on: frozenset[str] = field(default=frozenset(), repr=False)  # hashes of passages
-    _card: str = field(default="", repr=False, compare=False)  # the model card, in Markdown
+    trained_on: frozenset[str] = field(default=frozenset(), repr=False)  # hashes of passages
+    card: str = field(default="", repr=False, compare=False)  # the model card, in Markdown
 
     @classmethod
     def load(cls, name: str | Path, for_training: bool = False) -> "Pretrained":
@@ -49,12 +49,16 @@ class Pretrained:
         span head gets a new one.
         """
         source = locate(name)
-        with _loading(source, "config.json"):
+        with explained_failures(source, "config.json"):
             config = AutoConfig.from_pretrained(source, trust_remote_code=False)
             if config.num_labels != 2:  # a classifier's; a span head gives a start and an end
                 config.num_labels, config.problem_type = 2, None
         tokenizer, settings = load_tokenizer(source), load_settings(source)
-        with _loading(source, "safetensors weights"), _without_conversion(), _quiet_bars():
+        with (
+            explained_failures(source, "safetensors weights"),
+            _without_conversion(),
+            _quiet_bars(),
+        ):
             qa, report = AutoModelForQuestionAnswering.from_pretrained(
                 source,
                 config=config,
@@ -64,9 +68,9 @@ class Pretrained:
                 ignore_mismatched_sizes=True,
                 output_loading_info=True,
             )
-        _check_weights(source, qa, report, for_training)
-        _check_vocabulary(source, qa, tokenizer)
-        return cls(SpanModel(qa), tokenizer, settings, _load_trained_on(source), _read_card(source))
+        check_weights(source, qa, report, for_training)
+        check_vocabulary(source, qa, tokenizer)
+        return cls(SpanModel(qa), tokenizer, settings, load_trained_on(source), read_card(source))
 
     def windower(self) -> Windower:
         if (asked := self.settings.windows.window_tokens) > self.model.max_tokens:
@@ -86,19 +90,19 @@ class Pretrained:
             with atomic(folder) as partial, _quiet_bars():
                 self.model.qa.save_pretrained(partial)
                 self.tokenizer.save_pretrained(partial)
-                _save_settings(partial, self.settings, self._trained_on)
-                _write_card(self._card, partial, folder)
+                save_settings(partial, self.settings, self.trained_on)
+                write_card(self.card, partial, folder)
         except Exception as error:  # tokenizers has no class for its errors
             if not isinstance(error, OSError | SafetensorError) and "os error" not in str(error):
                 raise
             raise UserError(
-                f"{folder}: cannot save the model ({_reason(error)}); "
+                f"{folder}: cannot save the model ({first_line(error)}); "
                 "make room on the disk, or choose a folder that you can write to"
             ) from error
 
 
 def load_tokenizer(source: str) -> Any:
-    with _loading(source, "tokenizer files"):
+    with explained_failures(source, "tokenizer files"):
         tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise UserError(
@@ -130,7 +134,7 @@ def _without_conversion() -> Iterator[None]:
 def _quiet_bars() -> Iterator[None]:
     """Keeps transformers' progress bars out of a redirected log."""
     previous = hf_logging.set_tqdm_hook(
-        lambda bar, args, keywords: bar(*args, **keywords | {"disable": not _watched()})
+        lambda bar, args, keywords: bar(*args, **keywords | {"disable": not watched()})
     )
     try:
         yield

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from metaqa.modeling.exported import _Exported, _session
+from metaqa.modeling.exported import Exported, open_session
 from metaqa.modeling.kernels import replace_layers
 from metaqa.modeling.model import SpanModel
 from metaqa.modeling.pretrained import Pretrained
@@ -13,11 +13,11 @@ class Int8Linear(nn.Module):
     """A linear layer whose product runs in 8 bits, as in an int8 export."""
 
     def __init__(self, layer: nn.Linear) -> None:
-        from metaqa.modeling.onnx_graphs import _in_int8, _linear_graph
+        from metaqa.modeling.onnx_graphs import linear_graph, quantise_graph
 
         super().__init__()
-        graph = _in_int8(_linear_graph(layer.weight.detach().T.numpy()))
-        self._session = _session(graph.SerializeToString(), torch.get_num_threads())
+        graph = quantise_graph(linear_graph(layer.weight.detach().T.numpy()))
+        self._session = open_session(graph.SerializeToString(), torch.get_num_threads())
         self.bias = torch.zeros(layer.out_features) if layer.bias is None else layer.bias.detach()
 
     def forward(self, values: Tensor) -> Tensor:
@@ -30,13 +30,13 @@ def quantise(model: SpanModel) -> None:
     replace_layers(model.qa.base_model, nn.Linear, Int8Linear)
 
 
-def _for_int8(member: Pretrained) -> Pretrained | _Exported:
+def as_int8(member: Pretrained) -> Pretrained | Exported:
     """An int8 export in memory. Architectures whose export is not tested stay in torch."""
-    from metaqa.modeling.onnx_graphs import _in_int8, _reader_graph
+    from metaqa.modeling.onnx_graphs import quantise_graph, reader_graph
 
     if not member.model.packed:
         quantise(member.model)
         return member
-    graph = _in_int8(_reader_graph(member.model, member.settings.windows.window_tokens))
-    session, tokenizer = _session(graph.SerializeToString()), member.tokenizer.backend_tokenizer
-    return _Exported(session, tokenizer, member.settings, member._trained_on)
+    graph = quantise_graph(reader_graph(member.model, member.settings.windows.window_tokens))
+    session, tokenizer = open_session(graph.SerializeToString()), member.tokenizer.backend_tokenizer
+    return Exported(session, tokenizer, member.settings, member.trained_on)

@@ -12,23 +12,23 @@ import numpy as np
 
 from metaqa.data.augmentation import augment
 from metaqa.data.cache import training_windows
-from metaqa.data.groups import _groups, _with_two_passages
+from metaqa.data.groups import tasks_from, with_two_passages
 from metaqa.data.sampling import Sampler
-from metaqa.data.targets import _every_occurrence
-from metaqa.data.task import Task
+from metaqa.data.targets import every_occurrence
+from metaqa.data.task import Domain
 from metaqa.data.windows import Windower
 from metaqa.errors import UserError, option
 from metaqa.evaluation.calibration import fit_length_prior, fit_max_answer_tokens
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import SpanModel
-from metaqa.plugins import _imported, _own_settings
-from metaqa.runs.building import _restyled, _task_names
+from metaqa.plugins import import_object, own_settings
+from metaqa.runs.building import name_tasks, restyled_copies
 from metaqa.runs.corpus import Corpus
 from metaqa.settings import AugmentSettings, MetaSettings, ReaderSettings, TaskSettings
 from metaqa.settings.commands import Config, FinetuneConfig, MetaConfig, MultitaskConfig
 from metaqa.training.adversary import Adversary
 from metaqa.training.algorithms import META_ALGORITHMS, Algorithm, MetaAlgorithm, MultiTask
-from metaqa.training.algorithms.few_shot import _FewShot
+from metaqa.training.algorithms.few_shot import FewShot
 from metaqa.training.distributed import World
 from metaqa.training.objective import Objective
 
@@ -44,37 +44,37 @@ def build_sampler(
     names = [training.name for training in corpus.training]
     if unknown := sorted(chosen - {"all", "indomain", "oodomain", *names}):
         raise UserError(f"{option('augment_tasks', unknown)}: the tasks are {', '.join(names)}")
-    building = _building(config)
-    task_names = _task_names(corpus.training, building, seed)
+    building = task_settings(config)
+    task_names = name_tasks(corpus.training, building, seed)
     tasks = []
     for training in corpus.training:
-        examples = training.examples + _restyled(training.examples, building.restyle)
+        examples = training.examples + restyled_copies(training.examples, building.restyle)
         kinds = {"all", "indomain" if training.in_domain else "oodomain", training.name}
         augmentation = config.augmentation if chosen & kinds else AugmentSettings()
         if cache:
             windows = training_windows(examples, windower, augmentation, seed)
         else:
             windows = windower([*examples, *augment(examples, augmentation, seed)])
-        targets = training._targets
+        targets = training.targets
         if config.objective.every_occurrence:
             pairs = zip_longest(targets, examples)
-            targets = [target or _every_occurrence(example) for target, example in pairs]
-        windows = replace(windows, _targets=targets)
+            targets = [target or every_occurrence(example) for target, example in pairs]
+        windows = replace(windows, targets=targets)
         empty = config.sampling.empty_windows
-        task = Task.build(examples, windows, training.in_domain, empty, seed)
+        task = Domain.build(examples, windows, training.in_domain, empty, seed)
         tasks.append(replace(task, share=training.share))
-    built = _groups(tasks, task_names) if task_names else []
-    if isinstance(config, MetaConfig) and config.meta._needs_queries:
-        built = _with_two_passages(built)
-    return Sampler(tasks, config.sampling, seed, config.objective.length_threshold, _built=built)
+    built = tasks_from(tasks, task_names) if task_names else []
+    if isinstance(config, MetaConfig) and config.meta.needs_queries:
+        built = with_two_passages(built)
+    return Sampler(tasks, config.sampling, seed, config.objective.length_threshold, built=built)
 
 
-def _building(config: Config) -> TaskSettings:
+def task_settings(config: Config) -> TaskSettings:
     return config.building if isinstance(config, MetaConfig | MultitaskConfig) else TaskSettings()
 
 
 def fit_reader_settings(
-    config: Config, tasks: Sequence[Task], start: ReaderSettings = _USUAL
+    config: Config, tasks: Sequence[Domain], start: ReaderSettings = _USUAL
 ) -> ReaderSettings:
     """Decoding settings from the training answers, but for replayed ones, and from `start`."""
     own, scoring = [task for task in tasks if task.share is None], config.scoring
@@ -107,13 +107,13 @@ def windows_a_step(config: Config) -> int:
         return batch
     meta = config.meta
     if meta.episode_shots:
-        return meta.tasks_per_episode * (meta.inner_steps + meta._needs_queries) * batch
+        return meta.tasks_per_episode * (meta.inner_steps + meta.needs_queries) * batch
     if meta.algorithm not in ("fomaml", "maml"):  # a user's own is taken to be like Reptile
         return meta.tasks_per_episode * meta.inner_steps * batch
     return meta.tasks_per_episode * (meta.inner_steps * meta.support_size + batch)
 
 
-def _step_sizes(config: Config, start: ReaderSettings) -> tuple[float, ...]:
+def step_sizes(config: Config, start: ReaderSettings) -> tuple[float, ...]:
     """The start's learned step sizes, if this run's steps will follow them."""
     if not start.step_sizes or config.optimiser.step_sizes == "equal":
         return ()
@@ -131,14 +131,14 @@ def build_algorithm(
         if config.run.compile or settings.freeze_encoder:
             other = option("compile" if config.run.compile else "freeze_encoder")
             raise UserError(f"pass {option('top_layers')} or {other}, not both")
-        model._train_top(settings.top_layers)
+        model.train_top(settings.top_layers)
     if settings.freeze_encoder:
         model.freeze_encoder()
     if config.run.compile:
-        model._compile_training(config.windows.window_tokens)
+        model.compile_training(config.windows.window_tokens)
     adversary = None
     if config.adversary.adversary != "off":
-        if len(sampler.tasks) > 1:
+        if len(sampler.domains) > 1:
             shape = model.width, config.windows.window_tokens
             adversary = Adversary(config.adversary, sampler.in_domain, *shape, hardware.device)
         else:
@@ -147,18 +147,18 @@ def build_algorithm(
     if not isinstance(config, MetaConfig):
         return MultiTask(model, objective, sampler, settings, world=world)
     kind, own = _algorithm_class(config.meta)
-    kind = _FewShot if config.meta.episode_shots else kind
+    kind = FewShot if config.meta.episode_shots else kind
     meta = [config.meta] if issubclass(kind, MetaAlgorithm) else []
     return kind(model, objective, sampler, settings, *meta, world=world, **own)
 
 
 def _algorithm_class(meta: MetaSettings) -> tuple[type[Algorithm], dict[str, Any]]:
     """The class that the settings name, and the values of its own fields."""
-    kind = META_ALGORITHMS.get(meta.algorithm) or _imported(meta.algorithm)
+    kind = META_ALGORITHMS.get(meta.algorithm) or import_object(meta.algorithm)
     if not isinstance(kind, type) or not issubclass(kind, Algorithm) or inspect.isabstract(kind):
         raise UserError(
             f"{meta.algorithm}: an algorithm is a subclass of metaqa.MetaAlgorithm, or of "
             "metaqa.Algorithm, that defines `update`"
         )
     supplied = [field.name for field in fields(MetaAlgorithm)]
-    return kind, _own_settings(meta.algorithm, kind, meta.algorithm_settings, supplied)
+    return kind, own_settings(meta.algorithm, kind, meta.algorithm_settings, supplied)

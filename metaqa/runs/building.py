@@ -11,7 +11,7 @@ from typing import Any
 
 from metaqa.errors import UserError, option
 from metaqa.examples import Answer, Example
-from metaqa.plugins import _imported, _parameters
+from metaqa.plugins import import_object, named_parameters
 from metaqa.runs.corpus import TrainingSet
 from metaqa.settings.data import TaskSettings
 
@@ -28,7 +28,7 @@ def _ours(name: str) -> ModuleType:
     return module
 
 
-def _restyled(examples: Sequence[Example], styles: Sequence[str]) -> list[Example]:
+def restyled_copies(examples: Sequence[Example], styles: Sequence[str]) -> list[Example]:
     """A rule-made copy of all the examples for each style, one style after another."""
     copies = []
     for style in styles:
@@ -41,7 +41,7 @@ def _restyled(examples: Sequence[Example], styles: Sequence[str]) -> list[Exampl
     return copies
 
 
-def _task_names(
+def name_tasks(
     training: Sequence[TrainingSet], settings: TaskSettings, seed: int
 ) -> list[list[str]] | None:
     """For each domain, the task of each question and then of each restyled copy.
@@ -61,11 +61,11 @@ def _built(examples: list[Example], settings: TaskSettings, seed: int) -> list[s
     if how == "domain":
         return [example.domain for example in examples]
     builder: Callable[..., Any]
-    builder = _imported(how) if ":" in how else getattr(_ours("builders"), _function_name(how))
+    builder = import_object(how) if ":" in how else getattr(_ours("builders"), _function_name(how))
     contract = "a task builder is a function that takes the examples and gives a name for each"
     if not callable(builder):
         raise UserError(f"{how}: {contract}")
-    takes = _parameters(builder)
+    takes = named_parameters(builder)
     own = {"seed": seed} if "seed" in takes else {}
     if settings.tasks:
         if "tasks" not in takes:

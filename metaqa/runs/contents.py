@@ -8,13 +8,13 @@ from typing import Any
 
 from metaqa.errors import UserError
 from metaqa.files import atomic, check_version
-from metaqa.modeling.cards import _CARD_FILES, _is_our_card, _write_card
+from metaqa.modeling.cards import CARD_FILES, is_our_card, write_card
 from metaqa.settings.layers import SAVED_CONFIG
 
 FORMAT_VERSION = 1
 RECORD, RESULTS, METRICS = "run.json", "results.json", "metrics.jsonl"
 CHECKPOINT = "checkpoint.safetensors"
-_NAMES = (
+RUN_FILE_NAMES = (
     *(RESULTS, CHECKPOINT, METRICS, "model", "predictions", "plots", "tensorboard"),
     *(RECORD, SAVED_CONFIG),
 )
@@ -25,7 +25,7 @@ _MODEL_FILES = (
 _PLOTS = ("loss", "validation", "adversary", "answer-lengths")
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_record(path: Path) -> dict[str, Any]:
     """run.json or results.json."""
     try:
         saved: dict[str, Any] = json.loads(path.read_text("utf-8"))
@@ -39,29 +39,29 @@ def _read(path: Path) -> dict[str, Any]:
     return saved
 
 
-def _record(folder: Path) -> dict[str, Any]:
+def run_record(folder: Path) -> dict[str, Any]:
     """What the run in this folder says of itself; nothing if no run is there."""
     found = [folder / name for name in (RECORD, RESULTS) if (folder / name).is_file()]
-    return _read(found[0]) if found else {}
+    return read_record(found[0]) if found else {}
 
 
-def _is_finished(folder: Path) -> bool:
+def is_finished(folder: Path) -> bool:
     return (folder / RESULTS).is_file() and (folder / "model" / "model.safetensors").is_file()
 
 
-def _written(folder: Path) -> list[Path]:
+def written_files(folder: Path) -> list[Path]:
     """The run's files, from `folder`. Those that mark it as finished or resumable come first."""
-    splits = {key.partition("/")[0] for key in _record(folder).get("data", {})}
+    splits = {key.partition("/")[0] for key in run_record(folder).get("data", {})}
     names = [RESULTS, SAVED_CONFIG, CHECKPOINT, METRICS]
     names += [f"model/{name}" for name in _MODEL_FILES] + [f"plots/{name}.png" for name in _PLOTS]
     names += [f"predictions/{split}.json" for split in sorted(splits)]
     files = [folder / name for name in names]
-    files += filter(_is_our_card, [folder / "model" / name for name in _CARD_FILES])
+    files += filter(is_our_card, [folder / "model" / name for name in CARD_FILES])
     files += [*folder.glob("tensorboard/events.out.tfevents.*"), *folder.glob("logits/*-*.npy")]
     return [file.relative_to(folder) for file in [*files, folder / RECORD] if file.is_file()]
 
 
-def _remove(folder: Path, files: list[Path]) -> None:
+def remove_files(folder: Path, files: list[Path]) -> None:
     """These files, and the subfolders that they leave empty."""
     for file in files:
         (folder / file).unlink()
@@ -70,17 +70,17 @@ def _remove(folder: Path, files: list[Path]) -> None:
             (folder / parent).rmdir()
 
 
-def _replace_run(folder: Path, finished: Path) -> None:
+def replace_run(folder: Path, finished: Path) -> None:
     """Put a finished run in the place of the one in `folder`. If cut short, it can be repeated."""
-    new = _written(finished)
-    _remove(folder, [f for f in _written(folder) if f not in new or f.name == RESULTS])
+    new = written_files(finished)
+    remove_files(folder, [f for f in written_files(folder) if f not in new or f.name == RESULTS])
     for file in reversed(new):
-        if file.name in _CARD_FILES:  # a user's own README.md may be in its place
+        if file.name in CARD_FILES:  # a user's own README.md may be in its place
             (folder / "model").mkdir(exist_ok=True)
-            _write_card((finished / file).read_text("utf-8"), folder / "model", folder / "model")
+            write_card((finished / file).read_text("utf-8"), folder / "model", folder / "model")
             continue
         with atomic(folder / file) as partial:
             shutil.copyfile(finished / file, partial)
-    _remove(finished, sorted(new, key=lambda file: file.name != SAVED_CONFIG))
+    remove_files(finished, sorted(new, key=lambda file: file.name != SAVED_CONFIG))
     with suppress(OSError):
         finished.rmdir()

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from metaqa.data.cache import fingerprint
-from metaqa.data.layout import _DOMAIN_SPLITS, SAMPLE, SPLITS, find_split
+from metaqa.data.layout import DOMAIN_SPLITS, SAMPLE, SPLITS, find_split
 from metaqa.data.loading import load
 from metaqa.data.splits import draw_shots, passage_key, split_by_passage
-from metaqa.data.targets import _Target
+from metaqa.data.targets import Target
 from metaqa.errors import UserError, option
 from metaqa.examples import Example
 from metaqa.settings.commands import Config, FinetuneConfig, MetaConfig, MultitaskConfig
@@ -27,7 +27,7 @@ class TrainingSet:
     examples: list[Example]
     in_domain: bool
     share: float | None = None  # of all draws, for replay
-    _targets: Sequence[_Target | None] = field(default=(), repr=False)  # a teacher's, by example
+    targets: Sequence[Target | None] = field(default=(), repr=False)  # a teacher's, by example
 
     @property
     def name(self) -> str:
@@ -44,15 +44,15 @@ class Corpus:
     compared: list[str] = field(default_factory=list)  # those scored before training too
     support: list[Example] = field(default_factory=list)  # what validation adapts on
     built_in_sample: bool = False
-    _given: Mapping[str, list[Example]] = field(default_factory=dict, repr=False)
-    _unlabelled: list[Example] = field(default_factory=list, repr=False)  # for a teacher
-    _excluded: set[str] = field(default_factory=set, repr=False)  # domains that were met, and left
+    given: Mapping[str, list[Example]] = field(default_factory=dict, repr=False)
+    unlabelled: list[Example] = field(default_factory=list, repr=False)  # for a teacher
+    excluded: set[str] = field(default_factory=set, repr=False)  # domains that were met, and left
 
     def hashes(self) -> dict[str, str]:
         parts: dict[str, list[Example]] = {}
         for training in self.training:  # two files may have one name
             parts.setdefault(f"{training.split}/{training.name}", []).extend(training.examples)
-        others = {"support": self.support, "unlabelled": self._unlabelled}
+        others = {"support": self.support, "unlabelled": self.unlabelled}
         for split, examples in (self.scored | others).items():
             parts |= {f"{split}/{name}": group for name, group in by_domain(examples).items()}
         return {name: fingerprint(examples) for name, examples in parts.items()}
@@ -76,7 +76,7 @@ def at_most(examples: Sequence[Example], questions: int | None) -> list[Example]
 
 def read_corpus(config: Config, given: Mapping[str, list[Example]] | None = None) -> Corpus:
     """`given` holds examples that are already in memory, by the names that the config has."""
-    corpus = Corpus(_given=given or {})
+    corpus = Corpus(given=given or {})
     if isinstance(config, FinetuneConfig):
         _add_targets(corpus, config)
     elif isinstance(config, MetaConfig | MultitaskConfig):
@@ -100,7 +100,7 @@ def read_corpus(config: Config, given: Mapping[str, list[Example]] | None = None
                 f"{', '.join(missing)}; name questions of the validation domains, on other passages"
             )
         corpus.support = draw_shots(pool, shots, config.run.seed)
-    if unknown := sorted(set(config.questions.exclude_domains) - corpus._excluded):
+    if unknown := sorted(set(config.questions.exclude_domains) - corpus.excluded):
         raise UserError(
             f"{option('exclude_domains', unknown)}: the run reads no such domain; it trains on "
             + ", ".join(part.name for part in corpus.training)
@@ -192,7 +192,7 @@ def _add_unlabelled(corpus: Corpus, config: Config, name: str) -> None:
         kept = draw_shots(kept, most, config.run.seed)
     if not kept and all(part.share for part in corpus.training):
         raise UserError(f"{name}: no question is left to learn from; pass other questions")
-    corpus._unlabelled = [replace(e, answers=(), other_answers=(), labelled=False) for e in kept]
+    corpus.unlabelled = [replace(e, answers=(), other_answers=(), labelled=False) for e in kept]
 
 
 def _read(
@@ -201,7 +201,7 @@ def _read(
     """`learns`: the run will train or select on these questions."""
     examples = _loaded(corpus, config, name, learns, labelled)
     if learns and (excluded := set(config.questions.exclude_domains) & set(by_domain(examples))):
-        corpus._excluded |= excluded
+        corpus.excluded |= excluded
         if not (examples := [example for example in examples if example.domain not in excluded]):
             raise UserError(
                 f"{option('exclude_domains', sorted(excluded))} leaves nothing of {name}; "
@@ -214,12 +214,12 @@ def _read(
 def _loaded(
     corpus: Corpus, config: Config, name: str, learns: bool, labelled: bool
 ) -> list[Example]:
-    if name in corpus._given:
-        return corpus._given[name]
+    if name in corpus.given:
+        return corpus.given[name]
     if name[:1] + name[-1:] == "<>":
         raise UserError(f"this run's {name[1:-1]} data came from Python; pass it again from there")
     path = find_split(name, config.run.data)
-    if name in _DOMAIN_SPLITS and not path.exists():
+    if name in DOMAIN_SPLITS and not path.exists():
         raise UserError(f"{path}: no such folder; run `metaqa data download --only domains`")
     if learns and {"oodomain_test", "domains_test"} & set(path.resolve().parts[-2:]):
         raise UserError(f"{name}: the test split is for final scores; train and select on others")
@@ -253,7 +253,7 @@ def _is_in_domain(name: str) -> bool:
     )
 
 
-def _input_paths(config: Config) -> list[Path]:
+def input_paths(config: Config) -> list[Path]:
     """The files and folders of questions that a run may read."""
     flat = flatten(config)
     names = [*flat.get("train_splits", ()), *flat.get("report_splits", ())]

@@ -7,7 +7,7 @@ from typing import Any
 from metaqa.data import wordnet
 from metaqa.data.sampling import Sampler
 from metaqa.errors import some
-from metaqa.runs.assembly import _building
+from metaqa.runs.assembly import task_settings
 from metaqa.runs.corpus import Corpus
 from metaqa.settings.commands import Config
 from metaqa.training.algorithms import Algorithm, Reptile
@@ -16,7 +16,7 @@ from metaqa.training.algorithms.cloning import cloner
 _MOST_LISTED = 12  # domains
 
 
-def _facts(
+def run_facts(
     config: Config, corpus: Corpus, sampler: Sampler, algorithm: Algorithm
 ) -> dict[str, Any]:
     hardware = algorithm.objective.hardware
@@ -40,12 +40,12 @@ def _facts(
                 "length_threshold": threshold,
             }
             for task, chance, threshold in zip(
-                sampler.tasks, sampler._domain_chances(), sampler.length_thresholds, strict=True
+                sampler.domains, sampler.domain_chances(), sampler.length_thresholds, strict=True
             )
         ],
     }
-    if sampler._built:
-        sizes, building = [group.questions for group in sampler._built], _building(config)
+    if sampler.built:
+        sizes, building = [group.questions for group in sampler.built], task_settings(config)
         facts["built_tasks"] = {
             "by": building.tasks_by,
             "rule_made_styles": list(building.restyle),
@@ -55,7 +55,7 @@ def _facts(
         }
     if config.teaching.teacher:
         facts["teacher"] = config.teaching.teacher
-        facts["model_labelled_questions"] = len(corpus._unlabelled)
+        facts["model_labelled_questions"] = len(corpus.unlabelled)
     if isinstance(algorithm, Reptile):
         facts["cloner"] = cloner()
     if config.augmentation.augment in ("synonym", "eda"):
@@ -63,7 +63,7 @@ def _facts(
     return facts
 
 
-def _plan(facts: dict[str, Any], steps: int, folder: Path | None) -> str:
+def describe_plan(facts: dict[str, Any], steps: int, folder: Path | None) -> str:
     domains = [f"{t['name']} {t['questions']:,} ({t['chance']:.1%})" for t in facts["tasks"]]
     unit = "episodes" if facts["command"] == "meta" else "steps"
     into = f", into {folder}" if folder else ""

@@ -12,41 +12,41 @@ from typing import Any, TypeVar
 
 import torch
 
-from metaqa.data.overlap import _passage_hashes, _warn_of_overlap
+from metaqa.data.overlap import passage_hashes, warn_of_overlap
 from metaqa.data.windows import Windower
 from metaqa.errors import DivergedError, UserError, option
 from metaqa.examples import Example
-from metaqa.files import _refuse_inputs_as_outputs, write_json
+from metaqa.files import refuse_inputs_as_outputs, write_json
 from metaqa.inference.reader import Reader
-from metaqa.modeling.cards import _card
-from metaqa.modeling.folders import _model_version, load_settings, locate
+from metaqa.modeling.cards import model_card
+from metaqa.modeling.folders import load_settings, locate, model_version
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.memory import out_of_memory_names
 from metaqa.modeling.pretrained import Pretrained, load_tokenizer
 from metaqa.runs import assembly
 from metaqa.runs.contents import FORMAT_VERSION, RESULTS
-from metaqa.runs.corpus import Corpus, TrainingSet, _input_paths, by_domain, read_corpus
-from metaqa.runs.facts import _facts, _plan
+from metaqa.runs.corpus import Corpus, TrainingSet, by_domain, input_paths, read_corpus
+from metaqa.runs.facts import describe_plan, run_facts
 from metaqa.runs.folder import RunFolder
-from metaqa.runs.folds import _cross_validate
-from metaqa.runs.inheriting import _carried, _inherited
+from metaqa.runs.folds import cross_validate
+from metaqa.runs.inheriting import inheritable_settings, with_inherited
 from metaqa.runs.plots import plot_run
-from metaqa.runs.recipe import _fit_blend
-from metaqa.runs.teaching import _taught
-from metaqa.runs.validation import Answerer, Validator, _calibrate, _scores
+from metaqa.runs.recipe import fit_blend
+from metaqa.runs.teaching import with_teacher_targets
+from metaqa.runs.validation import Answerer, Validator, calibrate, score_splits
 from metaqa.settings.commands import Config, FinetuneConfig
-from metaqa.settings.layers import _saved_config
+from metaqa.settings.layers import saved_config_path
 from metaqa.training.callbacks import Callback
 from metaqa.training.distributed import World, joined
 from metaqa.training.loop import TrainingLoop
 
 log = logging.getLogger(__name__)
 _C = TypeVar("_C", bound=Config)
-_GIVEN_READER = "<reader>"  # the `model` of a run that starts from a Reader in memory
+GIVEN_READER = "<reader>"  # the `model` of a run that starts from a Reader in memory
 
 
 @dataclass(frozen=True)
-class _Given:
+class Given:
     """What a call from Python can hand to a run, and a config cannot hold."""
 
     data: Mapping[str, list[Example]] = field(default_factory=dict)  # by their names in the config
@@ -56,7 +56,7 @@ class _Given:
 
 def train(config: Config) -> dict[str, Any]:
     """Run, or resume, and give what results.json holds. Ranks but the first give {}."""
-    return _fit(config, _Given())[0]
+    return fit(config, Given())[0]
 
 
 def planned_windows(config: Config) -> tuple[int, int]:
@@ -64,21 +64,21 @@ def planned_windows(config: Config) -> tuple[int, int]:
     tokenizer = load_tokenizer(locate(config.run.model)).backend_tokenizer
     windower = Windower(tokenizer, config.windows)
     corpus = read_corpus(config)
-    for group in by_domain(corpus._unlabelled).values():  # as if the teacher gave no answers
+    for group in by_domain(corpus.unlabelled).values():  # as if the teacher gave no answers
         corpus.training.append(TrainingSet("", [replace(e, labelled=True) for e in group], False))
     sampler = assembly.build_sampler(config, corpus, windower)
     windows = assembly.count_steps(config, sampler) * assembly.windows_a_step(config)
-    lengths = [task.windows.rows["length"].mean() for task in sampler.tasks]
-    return windows, round(windows * sampler._domain_chances() @ lengths)
+    lengths = [task.windows.rows["length"].mean() for task in sampler.domains]
+    return windows, round(windows * sampler.domain_chances() @ lengths)
 
 
-def _fit(config: Config, given: _Given) -> tuple[dict[str, Any], Reader | None]:
+def fit(config: Config, given: Given) -> tuple[dict[str, Any], Reader | None]:
     """The results, and the reader unless the run had finished earlier."""
     hardware = Hardware.choose(config.run.device, config.run.precision)
     with joined(hardware.device) as world, out_of_memory_names(option("micro_batch_size")):
         # Ranks that pick a free folder name at different moments could pick different ones.
         out = world.gather(config.run.out)[0]
-        config = _checked(replace(config, run=replace(config.run, out=out)), given.start)
+        config = checked_config(replace(config, run=replace(config.run, out=out)), given.start)
         folder = RunFolder(config) if out else None
         with folder.claimed() if folder and world.is_first else nullcontext():
             if folder:
@@ -86,38 +86,40 @@ def _fit(config: Config, given: _Given) -> tuple[dict[str, Any], Reader | None]:
             corpus = read_corpus(config, given.data)
             hashes = corpus.hashes()
             if teacher := config.teaching.teacher:
-                hashes["teacher"] = _model_version(teacher)
+                hashes["teacher"] = model_version(teacher)
             results = world.gather(folder.finished(hashes) if folder else None)[0]
             reader = None
             if not results:
                 reader = _run(config, corpus, hashes, given, folder, hardware, world)
                 results = reader.results
             if folder and world.is_first and (reader or folder.path != folder.home):
-                folder._finish()
+                folder.finish()
             return results if world.is_first else {}, reader
 
 
-def _checked(config: _C, start: Pretrained | None = None) -> _C:
+def checked_config(config: _C, start: Pretrained | None = None) -> _C:
     """With what it inherits from its model filled in, unless it would write into an input."""
-    if config.run.model == _GIVEN_READER and not start:
+    if config.run.model == GIVEN_READER and not start:
         raise UserError("this run started from a Reader in Python; pass that again as `model`")
     out = Path(config.run.out or "").expanduser()
-    if config.run.resume and not config.run.inherit and _saved_config(out).is_file():
+    if config.run.resume and not config.run.inherit and saved_config_path(out).is_file():
         return config  # checked when it began; if it has finished, its start may be gone
     source = None if start else locate(config.run.model)
     if config.run.out:
         teacher = config.teaching.teacher and locate(config.teaching.teacher)
-        _refuse_inputs_as_outputs([out], [source, teacher, *_input_paths(config)])
+        refuse_inputs_as_outputs([out], [source, teacher, *input_paths(config)])
     if not config.run.inherit:
         return config
-    return _inherited(config, _carried(start.settings if start else load_settings(str(source))))
+    return with_inherited(
+        config, inheritable_settings(start.settings if start else load_settings(str(source)))
+    )
 
 
 def _run(
     config: Config,
     corpus: Corpus,
     hashes: dict[str, str],
-    given: _Given,
+    given: Given,
     folder: RunFolder | None,
     hardware: Hardware,
     world: World,
@@ -125,16 +127,16 @@ def _run(
     began = time.monotonic()
     side_run, labels = partial(_side_run, hardware), corpus
     if config.teaching.teacher:
-        corpus = _taught(config, corpus, hardware, side_run, cache=bool(folder))
+        corpus = with_teacher_targets(config, corpus, hardware, side_run, cache=bool(folder))
     torch.manual_seed(config.run.seed)  # the same new head and discriminator on every rank
     start = _copy(given.start) if given.start else Pretrained.load(config.run.model, True)
     start.model.to(hardware.device)
     start.settings = replace(start.settings, windows=config.windows)
     sampler = assembly.build_sampler(config, corpus, start.windower(), cache=bool(folder))
-    settings = assembly.fit_reader_settings(config, sampler.tasks, start.settings)
-    passages = _passage_hashes(e for part in corpus.training for e in part.examples)
-    member = replace(start, settings=settings, _trained_on=start._trained_on | passages)
-    member.model._step_sizes = assembly._step_sizes(config, start.settings)
+    settings = assembly.fit_reader_settings(config, sampler.domains, start.settings)
+    passages = passage_hashes(e for part in corpus.training for e in part.examples)
+    member = replace(start, settings=settings, trained_on=start.trained_on | passages)
+    member.model._step_sizes = assembly.step_sizes(config, start.settings)
     algorithm = assembly.build_algorithm(config, member.model, sampler, hardware, world)
 
     scored = corpus.scored if world.is_first else {}
@@ -147,24 +149,22 @@ def _run(
     exact = replace(hardware, precision="fp32")  # as `evaluate` and `predict` will run it
     keeping, fitted = config.loop, {}
     if keeping.blend == "auto":
-        fitted["recipe"] = _fit_blend(
-            Reader([start], exact, decoder=config.scoring.decoder), labels
-        )
+        fitted["recipe"] = fit_blend(Reader([start], exact, decoder=config.scoring.decoder), labels)
         keeping = replace(keeping, blend=fitted["recipe"]["blend"])
     loop = TrainingLoop(algorithm, steps, keeping, callbacks, evaluator)
     fit_on = corpus.val if config.scoring.abstain_above == "auto" else None
 
     state = folder.saved_state() if folder else None
-    overlap = {s: _warn_of_overlap(s, e, member._trained_on) for s, e in scored.items()}
-    record = _facts(config, corpus, sampler, algorithm)
+    overlap = {s: warn_of_overlap(s, e, member.trained_on) for s, e in scored.items()}
+    record = run_facts(config, corpus, sampler, algorithm)
     record.update(fitted, data=hashes, overlap=overlap)
     if world.is_first:
-        log.info("%s", _plan(record, steps, folder.path if folder else None))
+        log.info("%s", describe_plan(record, steps, folder.path if folder else None))
         if state is None:
             compared = {split: answerers[split] for split in corpus.compared}
-            record["before"], _ = _scores(replace(start), compared, fit_on, exact)
+            record["before"], _ = score_splits(replace(start), compared, fit_on, exact)
             if isinstance(config, FinetuneConfig) and config.target.folds:
-                record["cross_validation"] = _cross_validate(config, labels, start, exact, side_run)
+                record["cross_validation"] = cross_validate(config, labels, start, exact, side_run)
         record = folder.begin(record, state) if folder else record
     torch.manual_seed(config.run.seed + (world.rank + 1) * 2**20)  # each rank's own dropout
     if state:
@@ -176,19 +176,21 @@ def _run(
         loop.run()
     except DivergedError:
         if folder and world.is_first:
-            replace(member, _card=_card(record | {"diverged": True})).save(folder.path / "model")
+            replace(member, card=model_card(record | {"diverged": True})).save(
+                folder.path / "model"
+            )
         raise
     trained_on = loop.trained_on()
-    world._copy_from_first(member.model.parameters())
+    world.copy_from_first(member.model.parameters())
     if step_sizes := world.gather(member.model._step_sizes)[0]:
         member.settings = replace(member.settings, step_sizes=step_sizes)
         record["step_sizes"] = list(step_sizes)
-    scores, predictions = _scores(member, answerers, fit_on if world.is_first else None, exact)
+    scores, predictions = score_splits(member, answerers, fit_on if world.is_first else None, exact)
     if isinstance(config, FinetuneConfig) and world.is_first:
         folds = record.get("cross_validation", {})
-        record["calibration"] = _calibrate(member, answerers.get("val"), folds, exact)
-    member.model._lower = None
-    member._card = _card(record | {"steps": loop.steps, "scores": scores})
+        record["calibration"] = calibrate(member, answerers.get("val"), folds, exact)
+    member.model.lower_cache = None
+    member.card = model_card(record | {"steps": loop.steps, "scores": scores})
     reader = Reader([member], exact, decoder=config.scoring.decoder)
     if folder and world.is_first:
         _save(folder.path, member, corpus, predictions)
@@ -212,13 +214,13 @@ def _side_run(
     hardware: Hardware, config: Config, corpus: Corpus, start: Pretrained | None
 ) -> Reader:
     """A run within a run, on this process alone: a fold's, or the teacher's."""
-    return _run(config, corpus, {}, _Given(start=start), None, hardware, World())
+    return _run(config, corpus, {}, Given(start=start), None, hardware, World())
 
 
 def _copy(start: Pretrained) -> Pretrained:
     """As if it had been saved and loaded, so that training leaves the user's reader alone."""
     model = copy.deepcopy(start.model).requires_grad_(True)
-    model._compiled_window = None
+    model.compiled_window = None
     return replace(start, model=model)
 
 

@@ -21,11 +21,11 @@ from metaqa.runs.contents import CHECKPOINT, FORMAT_VERSION, METRICS, RECORD, RE
 from metaqa.runs.plots import read_log
 from metaqa.settings.commands import Config, FinetuneConfig
 from metaqa.settings.layers import (
-    _REPLACEMENT,
+    REPLACEMENT,
     SAVED_CONFIG,
-    _saved_config,
     flatten,
     resolve,
+    saved_config_path,
     to_toml,
 )
 from metaqa.training import checkpoint
@@ -53,7 +53,7 @@ class RunFolder(Callback):
         self._holds_runs = isinstance(config, FinetuneConfig) and config.target.per_domain
         self._board: SummaryWriter | None = None
         self._began = time.monotonic()
-        self._worth_keeping = True
+        self.worth_keeping = True
 
     @property
     def seconds(self) -> float:
@@ -63,7 +63,7 @@ class RunFolder(Callback):
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Sole use of the folder, if this run may have it, with the run's settings saved there."""
-        self._check_claim()  # first, so that a refusal leaves no trace
+        self.check_claim()  # first, so that a refusal leaves no trace
         is_new, lock = not self.home.exists(), self.home / ".lock"
         self.home.mkdir(parents=True, exist_ok=True)
         with ExitStack() as stack:
@@ -74,13 +74,13 @@ class RunFolder(Callback):
                     f"{self.home}: another run is using it; change {option('out')}"
                 ) from None
             stack.callback(self._close_board)
-            self._check_claim()
+            self.check_claim()
             self._take_folder()
             try:
                 yield
             except UserError:
-                if not self._worth_keeping:  # a mistake, and the run never began
-                    contents._remove(self.path, contents._written(self.path))
+                if not self.worth_keeping:  # a mistake, and the run never began
+                    contents.remove_files(self.path, contents.written_files(self.path))
                     with suppress(OSError):
                         if self.path != self.home:
                             self.path.rmdir()
@@ -93,14 +93,14 @@ class RunFolder(Callback):
         """When resuming, refuse changed data, and give the results if the run has ended."""
         if not self.config.run.resume:
             return None
-        saved = contents._record(self.path).get("data", hashes)
+        saved = contents.run_record(self.path).get("data", hashes)
         if changed := sorted(n for n in saved | hashes if saved.get(n) != hashes.get(n)):
             raise UserError(
                 f"{self.home}: the data has changed since this run began ({some(changed)}); "
                 "restore it, or start a new run"
             )
-        if contents._is_finished(self.path):
-            return contents._read(self.path / RESULTS)
+        if contents.is_finished(self.path):
+            return contents.read_record(self.path / RESULTS)
         if (self.path / RESULTS).is_file():
             log.warning("%s: its model is gone; training it again.", self.home)
         return None
@@ -111,20 +111,20 @@ class RunFolder(Callback):
 
     def begin(self, facts: dict[str, Any], state: dict[str, Any] | None) -> dict[str, Any]:
         """Start the files afresh, or cut the log back to a saved state. Gives the run's record."""
-        self._worth_keeping = True
+        self.worth_keeping = True
         kept = {SAVED_CONFIG, RECORD, "model"} | ({CHECKPOINT, METRICS} if state else set())
-        contents._remove(
-            self.path, [f for f in contents._written(self.path) if f.parts[0] not in kept]
+        contents.remove_files(
+            self.path, [f for f in contents.written_files(self.path) if f.parts[0] not in kept]
         )
         if state is None:
-            self._write_settings(facts)
+            self.write_settings(facts)
         else:
             self._began -= state.get("seconds", 0)  # older checkpoints hold none
         self._cut_log(state["logged_bytes"] if state else 0)
         self._board = SummaryWriter(self.path / "tensorboard")
         for line in read_log(self.path):
             self._draw(line)
-        return contents._read(self.path / RECORD)
+        return contents.read_record(self.path / RECORD)
 
     def on_log(self, loop: TrainingLoop, line: dict[str, Any]) -> None:
         self.log(line)
@@ -143,26 +143,26 @@ class RunFolder(Callback):
             progress = {"logged_bytes": file.tell(), "seconds": self.seconds}
             checkpoint.save(state | progress, self.path / CHECKPOINT)
 
-    def _finish(self) -> None:
+    def finish(self) -> None:
         """Once results.json is written: drop the checkpoint, and take an older run's place."""
         self._close_board()
         if not self.config.loop.keep_checkpoint:
             (self.path / CHECKPOINT).unlink(missing_ok=True)
         if self.path != self.home:
-            contents._replace_run(self.home, self.path)
+            contents.replace_run(self.home, self.path)
             self.path = self.home
 
-    def _check_claim(self) -> None:
+    def check_claim(self) -> None:
         run, home, another = self.config.run, self.home, f"another {option('out')}"
         if (home / "config.json").exists():
             raise UserError(f"{home}: holds config.json, as a model folder does; pass {another}")
-        held = [name for name in contents._NAMES if (home / name).exists()]
-        record = contents._record(home)
+        held = [name for name in contents.RUN_FILE_NAMES if (home / name).exists()]
+        record = contents.run_record(home)
         if held and not record:
             raise UserError(f"{home}: already holds {held[0]}, which no run wrote; pass {another}")
         if self._holds_runs and "data" in record:
             raise UserError(f"{home}: holds one run, not one for each domain; pass {another}")
-        saved = _saved_config(home)
+        saved = saved_config_path(home)
         if run.resume and saved.is_file():
             then = resolve(self.config.command, {"trust_code": True}, str(saved))
             if changes := self._changes_from(then, _FREE_TO_CHANGE):
@@ -189,21 +189,21 @@ class RunFolder(Callback):
 
     def _take_folder(self) -> None:
         """Choose `path`. A new run's settings go there before any slow work."""
-        saved = _saved_config(self.home)
+        saved = saved_config_path(self.home)
         if self.config.run.resume and saved.is_file():
             self.path = saved.parent
             return
         if self.config.run.resume:
             log.warning("%s holds nothing to resume; starting a new run.", self.home)
-        if self.config.run.overwrite and contents._record(self.home):
+        if self.config.run.overwrite and contents.run_record(self.home):
             if self._holds_runs:
                 return  # its settings are replaced once each domain's are
-            self.path = self.home / _REPLACEMENT
-            contents._remove(self.path, contents._written(self.path))
-        self._worth_keeping = False
-        self._write_settings({})
+            self.path = self.home / REPLACEMENT
+            contents.remove_files(self.path, contents.written_files(self.path))
+        self.worth_keeping = False
+        self.write_settings({})
 
-    def _write_settings(self, facts: dict[str, Any]) -> None:
+    def write_settings(self, facts: dict[str, Any]) -> None:
         packages = {"metaqa": __version__} | {name: version(name) for name in _PACKAGES}
         about = {"format_version": FORMAT_VERSION, "command": self.config.command}
         write_json(self.path / RECORD, about | facts | {"packages": packages})

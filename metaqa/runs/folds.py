@@ -5,31 +5,31 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from metaqa.data.splits import _folds, passage_key
-from metaqa.evaluation.comparison import _differences
-from metaqa.evaluation.confidence import _fit_curve
+from metaqa.data.splits import passage_key, split_into_folds
+from metaqa.evaluation.comparison import score_differences
+from metaqa.evaluation.confidence import fit_calibration
 from metaqa.evaluation.metrics import score
 from metaqa.examples import Example, Prediction
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.pretrained import Pretrained
 from metaqa.runs.corpus import Corpus
-from metaqa.runs.teaching import _Train
+from metaqa.runs.teaching import Train
 from metaqa.settings.commands import FinetuneConfig
 
 _log = logging.getLogger(__name__)
 _WORTH_HAVING = 2.0  # F1
 
 
-def _cross_validate(
-    config: FinetuneConfig, corpus: Corpus, start: Pretrained, hardware: Hardware, train: _Train
+def cross_validate(
+    config: FinetuneConfig, corpus: Corpus, start: Pretrained, hardware: Hardware, train: Train
 ) -> dict[str, Any]:
     """Each question is answered by the start, and by a reader tuned without its passage.
 
     Each fold is a whole run, so its teacher and its recipe see none of the held-out labels either.
     """
     examples = [e for part in corpus.training if part.share is None for e in part.examples]
-    folds = _folds(examples, config.target.folds, config.run.seed)
+    folds = split_into_folds(examples, config.target.folds, config.run.seed)
     once = replace(
         config,
         target=replace(config.target, folds=0),
@@ -41,13 +41,13 @@ def _cross_validate(
         answers |= _answers(train(once, _without(corpus, held), start), held)
     untuned = _answers(Reader([start], hardware, decoder=config.scoring.decoder), examples)
     before, after = ({key: best.text for key, best in each.items()} for each in (untuned, answers))
-    difference = _differences(examples, after, before)
+    difference = score_differences(examples, after, before)
     return {
         "folds": len(folds),
         "before": score(examples, before),
         "scores": score(examples, after),
         "difference": difference,
-        "calibration": list(_fit_curve(examples, [answers[e.id] for e in examples])),
+        "calibration": list(fit_calibration(examples, [answers[e.id] for e in examples])),
         "advice": _advice(difference["f1"], len(examples)),
     }
 
@@ -60,7 +60,7 @@ def _without(corpus: Corpus, held: list[Example]) -> Corpus:
         return [example for example in examples if passage_key(example.context) not in passages]
 
     training = [replace(part, examples=rest(part.examples)) for part in corpus.training]
-    return Corpus([p for p in training if p.examples], _unlabelled=rest(corpus._unlabelled))
+    return Corpus([p for p in training if p.examples], unlabelled=rest(corpus.unlabelled))
 
 
 def _answers(reader: Reader, examples: list[Example]) -> dict[str, Prediction]:

@@ -9,29 +9,29 @@ from typing import Any
 from urllib.parse import quote
 
 from metaqa.errors import UserError, option
-from metaqa.runs.contents import _is_finished
+from metaqa.runs.contents import is_finished
 from metaqa.runs.corpus import by_domain, read_corpus
-from metaqa.runs.fit import _checked, train
+from metaqa.runs.fit import checked_config, train
 from metaqa.runs.folder import RunFolder
 from metaqa.settings.commands import FinetuneConfig
-from metaqa.settings.layers import SAVED_CONFIG, _saved_config
+from metaqa.settings.layers import SAVED_CONFIG, saved_config_path
 
 
-def _train_each_domain(config: FinetuneConfig) -> Iterator[tuple[dict[str, Any], str | None]]:
+def train_each_domain(config: FinetuneConfig) -> Iterator[tuple[dict[str, Any], str | None]]:
     """Each domain's results and folder, as it finishes."""
-    config, is_first = _checked(config), os.environ.get("RANK", "0") == "0"
+    config, is_first = checked_config(config), os.environ.get("RANK", "0") == "0"
     parent = RunFolder(config)
     with parent.claimed() if is_first else nullcontext():
         runs = _one_for_each_domain(config)
         if is_first:  # every domain's settings are saved now, so that any stop can be resumed
             folders = [RunFolder(run) for run in runs]
             for folder in folders:
-                folder._check_claim()
+                folder.check_claim()
             for folder in folders:
                 with folder.claimed():
                     pass
-            parent._write_settings({})
-            parent._worth_keeping = True
+            parent.write_settings({})
+            parent.worth_keeping = True
         for run in runs:
             yield (
                 train(replace(run, run=replace(run.run, resume=True, overwrite=False))),
@@ -39,22 +39,22 @@ def _train_each_domain(config: FinetuneConfig) -> Iterator[tuple[dict[str, Any],
             )
 
 
-def _finished_runs(folder: Path) -> list[Path]:
+def finished_runs(folder: Path) -> list[Path]:
     """The run in this folder, or that of each of its domains; nothing unless all have finished."""
-    if _is_finished(folder):
+    if is_finished(folder):
         return [folder]
     runs = [path.parent for path in sorted(folder.glob(f"*/{SAVED_CONFIG}"))]
-    return runs if all(map(_is_finished, runs)) else []
+    return runs if all(map(is_finished, runs)) else []
 
 
-def _domain_folder(parent: Path, domain: str) -> Path:
+def domain_folder(parent: Path, domain: str) -> Path:
     return parent / quote(domain, safe=" ").replace(".", "%2E")
 
 
 def _one_for_each_domain(config: FinetuneConfig) -> list[FinetuneConfig]:
     corpus = read_corpus(config)
     names = [training.name for training in corpus.training if not training.in_domain]
-    unlabelled = by_domain(corpus._unlabelled)
+    unlabelled = by_domain(corpus.unlabelled)
     if len(names) > 1 and (lone := set(unlabelled) - set(names)):
         raise UserError(
             f"{option('per_domain')}: {option('unlabelled')} has {', '.join(sorted(lone))}, which "
@@ -68,8 +68,8 @@ def _one_for_each_domain(config: FinetuneConfig) -> list[FinetuneConfig]:
         )
     runs = []
     for name in names:
-        out = _domain_folder(Path(str(config.run.out)), name)
-        resume = config.run.resume and _saved_config(out).is_file()
+        out = domain_folder(Path(str(config.run.out)), name)
+        resume = config.run.resume and saved_config_path(out).is_file()
         run = replace(config.run, out=str(out), resume=resume)
         only = (name,) if len(names) > 1 else config.target.domains
         target = replace(config.target, per_domain=False, domains=only)

@@ -12,13 +12,13 @@ _LEAST_BLEND = 0.5
 _MOST_QUESTIONS = 128  # of a domain; more would hardly change the blend
 
 
-def _fit_blend(start: Reader, labels: Corpus) -> dict[str, Any]:
+def fit_blend(start: Reader, labels: Corpus) -> dict[str, Any]:
     """The blend, and the start's F1 on the training questions, which it follows.
 
     A start that is often right has much to lose, so it keeps that share of the weights, up to
     half. What a teacher's answers to further questions bring is kept whole.
     """
-    if labels._unlabelled:
+    if labels.unlabelled:
         return {"blend": 1.0, "start_f1": None}
     own = (part.examples for part in labels.training if part.share is None)
     examples = [e for group in own for e in at_most(group, _MOST_QUESTIONS)]

@@ -10,13 +10,13 @@ import numpy as np
 import torch
 
 from metaqa.data.sampling import Sampler
-from metaqa.data.task import Task
+from metaqa.data.task import Domain
 from metaqa.data.windows import Windows, warn_of_cut_questions
 from metaqa.evaluation.calibration import fit_abstention
-from metaqa.evaluation.confidence import _fit_curve
+from metaqa.evaluation.confidence import fit_calibration
 from metaqa.evaluation.metrics import score
 from metaqa.examples import Example, Prediction
-from metaqa.inference.backends import _TorchBackend
+from metaqa.inference.backends import TorchBackend
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import SpanModel
@@ -45,10 +45,10 @@ class Answerer:
         """The best spans, without abstaining."""
         never_abstains = replace(member, settings=replace(member.settings, abstain_above=None))
         reader = Reader([never_abstains], hardware, decoder=self.decoder)
-        backend = partial(self._remembered, _TorchBackend(member.model, hardware))
+        backend = partial(self._remembered, TorchBackend(member.model, hardware))
         return reader._answers(self.examples, [self.windows], backend=backend)
 
-    def _remembered(self, backend: _TorchBackend, windows: Windows) -> list[np.ndarray]:
+    def _remembered(self, backend: TorchBackend, windows: Windows) -> list[np.ndarray]:
         sums = [w.detach().sum(dtype=torch.float64) for w in backend.model.parameters()]
         key = backend.hardware, tuple(torch.stack(sums).tolist())
         if key not in self._logits:
@@ -74,7 +74,7 @@ def abstention(
     return fit_abstention(examples, answers) if fits else otherwise
 
 
-def _scores(
+def score_splits(
     member: Pretrained, answerers: dict[str, Answerer], fit_on: str | None, hardware: Hardware
 ) -> tuple[dict[str, Any], dict[str, dict[str, str]]]:
     """Scores and answers by split. First fits the member's abstention threshold on `fit_on`."""
@@ -89,13 +89,15 @@ def _scores(
     return {s: score(a.examples, answers[s]) for s, a in answerers.items()}, answers
 
 
-def _calibrate(
+def calibrate(
     member: Pretrained, val: Answerer | None, folds: dict[str, Any], hardware: Hardware
 ) -> dict[str, Any] | None:
     """Calibrate on the validation questions or the folds, whichever are more. Says on which."""
     options: list[tuple[str, int, Any]] = []
     if val:
-        options.append(("val", len(val.examples), _fit_curve(val.examples, val(member, hardware))))
+        options.append(
+            ("val", len(val.examples), fit_calibration(val.examples, val(member, hardware)))
+        )
     if folds:
         options.append(("folds", folds["scores"]["all"]["n"], folds.get("calibration")))
     if not (fitted := [option for option in options if option[2]]):
@@ -113,14 +115,14 @@ class Validator:
     ) -> None:
         self.config, self.member, self.hardware = config, member, hardware
         scoring = config.scoring
-        self.parts: list[tuple[Answerer, Task | None]] = [(full, None)]
+        self.parts: list[tuple[Answerer, Domain | None]] = [(full, None)]
         examples = at_most(full.examples, scoring.val_questions)
         if corpus.support:
             windower, support = member.windower(), by_domain(corpus.support)
             self.parts = [
                 (
                     Answerer(group, member, scoring.decoder),
-                    Task.build(
+                    Domain.build(
                         support[name], windower(support[name]), False, config.sampling.empty_windows
                     ),
                 )
@@ -143,7 +145,7 @@ class Validator:
         each = {f"f1/{name}": domain["f1"] for name, domain in scores["domains"].items()}
         return {"em": scores["all"]["em"], "f1": scores["all"]["f1"], **each}
 
-    def _adapted(self, model: SpanModel, support: Task) -> SpanModel:
+    def _adapted(self, model: SpanModel, support: Domain) -> SpanModel:
         """A throw-away copy, tuned on the same batches every time."""
         config, scoring = self.config, self.config.scoring
         torch.manual_seed(config.run.seed)

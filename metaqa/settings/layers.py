@@ -14,7 +14,7 @@ from metaqa.errors import UserError, option
 from metaqa.settings.commands import CONFIGS, Config
 
 SAVED_CONFIG = "config.toml"
-_REPLACEMENT = "replacement.partial"  # where a run works until it can overwrite an older one
+REPLACEMENT = "replacement.partial"  # where a run works until it can overwrite an older one
 _T = TypeVar("_T")
 _INHERITED: tuple[str, ...] = ("window_tokens", "overlap_tokens", "question_tokens")
 _INHERITED += ("max_answer_tokens", "length_prior_weight")
@@ -62,21 +62,21 @@ def resolve(
     return config
 
 
-def _with_saved_run(command: str, settings: Mapping[str, Any], presets: Sequence[str]) -> list[str]:
+def with_saved_run(command: str, settings: Mapping[str, Any], presets: Sequence[str]) -> list[str]:
     """The presets, after the run's own config.toml if the run is being resumed."""
     run = resolve(command, {**settings, "trust_code": True}, presets).run
-    saved = _saved_config(Path(run.out or "").expanduser())
+    saved = saved_config_path(Path(run.out or "").expanduser())
     is_run = run.resume and run.out and saved.is_file() and saved.with_name("run.json").is_file()
     return [str(saved), *presets] if is_run else list(presets)
 
 
-def _saved_config(folder: Path) -> Path:
+def saved_config_path(folder: Path) -> Path:
     """The settings of the run in this folder: of the newer, while one is replacing another."""
-    newer = folder / _REPLACEMENT / SAVED_CONFIG
+    newer = folder / REPLACEMENT / SAVED_CONFIG
     return newer if newer.is_file() else folder / SAVED_CONFIG
 
 
-def _changed(settings: _T, changes: Mapping[str, Any]) -> _T:
+def with_changes(settings: _T, changes: Mapping[str, Any]) -> _T:
     """One group of settings with these values, or one line on what is wrong with them."""
     group: Any = settings
     known = [field.name for field in fields(group)]

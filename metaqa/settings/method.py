@@ -181,7 +181,7 @@ class MetaSettings:
             )
 
     @property
-    def _needs_queries(self) -> bool:
+    def needs_queries(self) -> bool:
         return self.algorithm in ("fomaml", "maml") or self.step_size_lr > 0
 
 

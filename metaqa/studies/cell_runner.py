@@ -11,9 +11,9 @@ from metaqa.data.loading import load
 from metaqa.errors import UserError
 from metaqa.examples import Example
 from metaqa.modeling.hardware import Hardware
-from metaqa.runs.contents import RESULTS, _is_finished, _read
+from metaqa.runs.contents import RESULTS, is_finished, read_record
 from metaqa.runs.fit import train
-from metaqa.runs.per_domain import _finished_runs, _train_each_domain
+from metaqa.runs.per_domain import finished_runs, train_each_domain
 from metaqa.runs.plots import read_log
 from metaqa.settings.commands import FinetuneConfig
 from metaqa.settings.layers import SAVED_CONFIG
@@ -22,7 +22,7 @@ from metaqa.studies.cells import Cell, start_name
 from metaqa.studies.inputs import digest, model_hash, portable, slug, split_hashes, split_name
 from metaqa.studies.paths import StudyPaths
 from metaqa.studies.records import Questions, Result, Trained
-from metaqa.studies.scoring import Scorer, _DomainScorer
+from metaqa.studies.scoring import DomainScorer, Scorer
 from metaqa.studies.stages import Stage
 
 log = logging.getLogger(__name__)
@@ -46,16 +46,16 @@ class CellRunner:
         result = result or self._trained(cell)
         runs = [stage.run for stage in result.stages.values()]
         folder = self.paths.work / (runs[-1] if runs else start_name(cell.model))
-        if runs and not _finished_runs(folder):
+        if runs and not finished_runs(folder):
             raise UserError(
                 f"its model is not in {self.paths.work}. Pass the --work folder that it was "
                 "trained in, or --redo to train it again and replace its scores"
             )
         *earlier, model = [cell.model, *(str(self.paths.work / run) for run in runs)]
-        start, top_layers = earlier[-1] if earlier else None, cell._shared_top_layers
-        scorer: Scorer | _DomainScorer
-        if runs and not _is_finished(folder):
-            scorer = _DomainScorer(folder, cell.score.overrides, hardware, start, top_layers)
+        start, top_layers = earlier[-1] if earlier else None, cell.shared_top_layers
+        scorer: Scorer | DomainScorer
+        if runs and not is_finished(folder):
+            scorer = DomainScorer(folder, cell.score.overrides, hardware, start, top_layers)
         else:
             scorer = Scorer(model, cell.score.overrides, hardware, start, top_layers)
         blend = "" if cell.score.blend in (None, 1) else f"-blend{cell.score.blend}"
@@ -86,7 +86,7 @@ class CellRunner:
             ),
             stages=stages,
             score=cell.score_settings,
-            held_out=cell._held_out,
+            held_out=cell.held_out,
         )
 
     def _run(self, stage: Stage, model: str) -> Trained:
@@ -94,18 +94,18 @@ class CellRunner:
         if stage.run in self._failed:
             raise UserError(f"it needs {folder}, which failed for an earlier cell")
         with self.paths.lock(stage.run):
-            if not _finished_runs(folder):
+            if not finished_runs(folder):
                 self._failed.add(stage.run)
                 config = stage.placed(model, folder, self.device)
                 resume = (folder / SAVED_CONFIG).is_file()
                 config = replace(config, run=replace(config.run, resume=resume))
                 if isinstance(config, FinetuneConfig) and config.target.per_domain:
-                    list(_train_each_domain(config))
+                    list(train_each_domain(config))
                 else:
                     train(config)
                 self._failed.remove(stage.run)
-        runs = _finished_runs(folder)
-        results = [_read(run / RESULTS) for run in runs]
+        runs = finished_runs(folder)
+        results = [read_record(run / RESULTS) for run in runs]
         return Trained(
             run=stage.run,
             settings=stage.settings,

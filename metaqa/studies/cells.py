@@ -11,12 +11,12 @@ from pydantic import ValidationError
 
 from metaqa.errors import UserError
 from metaqa.modeling.folders import load_settings, locate
-from metaqa.runs.inheriting import _carried
+from metaqa.runs.inheriting import inheritable_settings
 from metaqa.settings import Precision
 from metaqa.settings.layers import flatten
 from metaqa.studies.design import TRAINING_STAGES, Arm, Score, Settings, Study, complaint
 from metaqa.studies.inputs import digest, model_hash, portable, slug, split_hashes, split_name
-from metaqa.studies.protocols import _filled, _held_out_domains, _leaving_out
+from metaqa.studies.protocols import held_out_domains, leaving_out, with_placeholders_filled
 from metaqa.studies.records import Result, Row, label
 from metaqa.studies.stages import Stage, changed_files, changed_settings
 
@@ -38,8 +38,8 @@ class Cell:
     stages: dict[str, Stage]
     score: Score
     precision: Precision
-    _held_out: str | None = None  # where each domain in turn is left out, a cell has one of them
-    _shares_lower: bool = False
+    held_out: str | None = None  # where each domain in turn is left out, a cell has one of them
+    shares_lower: bool = False
 
     @property
     def score_settings(self) -> Settings:
@@ -47,9 +47,9 @@ class Cell:
         return {"precision": self.precision, **self.score.overrides, **only}
 
     @property
-    def _shared_top_layers(self) -> int | None:
+    def shared_top_layers(self) -> int | None:
         """How many layers are left to run in scoring, if outputs of the others are shared."""
-        stages = list(self.stages.values()) if self._shares_lower else []
+        stages = list(self.stages.values()) if self.shares_lower else []
         return stages[-1].settings.get("top_layers") if stages else None
 
     def unscored(self, result: Result | None) -> list[str]:
@@ -81,7 +81,7 @@ def plan(
     study: Study, path: Path, data: str | None, more_splits: Sequence[str] = ()
 ) -> tuple[list[Row], list[Cell]]:
     """Cells come seed by seed and point by point, so a half-run study already compares arms."""
-    rows, cells, held_out = [], [], _held_out_domains(study, data)
+    rows, cells, held_out = [], [], held_out_domains(study, data)
     for name, arm in study.arms.items():
         for place, point in enumerate(_points(study, arm)):
             shown = {key: portable(value) for key, value in point.items()}
@@ -150,11 +150,11 @@ def _cell(
         name, _, key = place.partition(".")
         tables[name] = _merged(tables.get(name, {}), {key: value})
     if held_out is not None:
-        tables = _leaving_out(tables, held_out)
+        tables = leaving_out(tables, held_out)
     shots = tables.get("adapt", {}).get("shots")
-    if _filled(tables["score"], seed, 0) != tables["score"]:
+    if with_placeholders_filled(tables["score"], seed, 0) != tables["score"]:
         raise UserError("all cells are scored on the same questions; drop the {...} from `score`")
-    model, tables = _filled([model, tables], seed, shots)
+    model, tables = with_placeholders_filled([model, tables], seed, shots)
     try:
         score = Score(**tables["score"])
     except ValidationError as error:
@@ -186,7 +186,7 @@ def _saved_settings(model: str) -> Settings | None:
     """Those of a local model that has some. A hub model's are looked up when it is trained."""
     if not any(Path(model, part, "metaqa.json").expanduser().is_file() for part in ("", "model")):
         return None
-    return _carried(load_settings(locate(model)))
+    return inheritable_settings(load_settings(locate(model)))
 
 
 def _baseline(study: Study, row: Row, rows: list[Row]) -> str | None:

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from metaqa.runs.contents import _is_finished
+from metaqa.runs.contents import is_finished
 from metaqa.runs.fit import planned_windows
 from metaqa.studies.budget import unequal_budgets
 from metaqa.studies.cells import Cell
@@ -58,7 +58,7 @@ def preview(
         for stage in cell.stages.values():
             if stage.run not in sizes:
                 sizes[stage.run] = planned_windows(stage.config)
-            if state in ("to run", "changed") and not _is_finished(paths.work / stage.run):
+            if state in ("to run", "changed") and not is_finished(paths.work / stage.run):
                 model = portable(cell.model)
                 speeds[model] = (speed, "as given") if speed else _speed(model, finished)
                 seconds[stage.run] = sizes[stage.run][1] / speeds[model][0]

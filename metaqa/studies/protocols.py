@@ -8,7 +8,7 @@ from metaqa.errors import UserError
 from metaqa.studies.design import Score, Settings, Study
 
 
-def _held_out_domains(study: Study, data: str | None) -> list[str | None]:
+def held_out_domains(study: Study, data: str | None) -> list[str | None]:
     """Those that take turns at being left out; one None, if the study leaves none out."""
     if study.leave_one_out is not True:
         return [*dict.fromkeys(study.leave_one_out)] if study.leave_one_out else [None]
@@ -16,7 +16,7 @@ def _held_out_domains(study: Study, data: str | None) -> list[str | None]:
     return [*sorted({example.domain for example in load(find_split(splits[0], data))})]
 
 
-def _leaving_out(tables: dict[str, Settings], domain: str) -> dict[str, Settings]:
+def leaving_out(tables: dict[str, Settings], domain: str) -> dict[str, Settings]:
     """The first stages never meet the domain. It alone is adapted to and scored."""
     changed = {}
     for stage, table in tables.items():
@@ -30,12 +30,12 @@ def _leaving_out(tables: dict[str, Settings], domain: str) -> dict[str, Settings
     return changed
 
 
-def _filled(value: Any, seed: int, shots: Any) -> Any:
+def with_placeholders_filled(value: Any, seed: int, shots: Any) -> Any:
     """A setting, or a table of them, with the numbers in place of `{seed}` and `{shots}`."""
     if isinstance(value, dict):
-        return {key: _filled(item, seed, shots) for key, item in value.items()}
+        return {key: with_placeholders_filled(item, seed, shots) for key, item in value.items()}
     if isinstance(value, list):
-        return [_filled(item, seed, shots) for item in value]
+        return [with_placeholders_filled(item, seed, shots) for item in value]
     if not isinstance(value, str):
         return value
     if "{shots}" in value and not isinstance(shots, int):

@@ -121,7 +121,7 @@ class Result(Saved):
         return sum(stage.windows for stage in self.stages.values())
 
     @property
-    def _seconds(self) -> float:
+    def seconds(self) -> float:
         return sum(stage.seconds for stage in self.stages.values())
 
 

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Sequence
 
 from metaqa.errors import DivergedError, StoppedError, UserError, some
-from metaqa.modeling.lower_layers import _shared_in
-from metaqa.runs.per_domain import _finished_runs
+from metaqa.modeling.lower_layers import shared_in
+from metaqa.runs.per_domain import finished_runs
 from metaqa.studies.cell_runner import CellRunner
 from metaqa.studies.cells import Cell
 from metaqa.studies.paths import StudyPaths
@@ -24,7 +24,7 @@ def run_cells(cells: Sequence[Cell], paths: StudyPaths, device: str, redo: bool)
                 state = "" if splits else ": finished earlier"
                 log.info("Cell %d of %d, %s%s.", number, len(cells), cell.name, state)
                 if splits:
-                    with _shared_in(paths.work / "lower-layers" if cell._shares_lower else None):
+                    with shared_in(paths.work / "lower-layers" if cell.shares_lower else None):
                         runner.finish(cell, splits, result)
         except StoppedError as stop:
             raise StoppedError(f"stopped in {cell.name}; run the same command to go on") from stop
@@ -51,5 +51,5 @@ def _usable_result(cell: Cell, paths: StudyPaths, redo: bool) -> Result | None:
         log.warning("%s has changed (%s): replacing it.", cell.name, some(changes))
         return None
     runs = [stage.run for stage in result.stages.values()]
-    lost = runs and not _finished_runs(paths.work / runs[-1])
+    lost = runs and not finished_runs(paths.work / runs[-1])
     return None if redo and lost and cell.unscored(result) else result

@@ -9,18 +9,18 @@ from typing import Any, get_args
 
 import numpy as np
 
-from metaqa.data.overlap import _warn_of_overlap
+from metaqa.data.overlap import warn_of_overlap
 from metaqa.data.windows import Windows
 from metaqa.errors import UserError
 from metaqa.evaluation.metrics import score_question
 from metaqa.examples import Example, Prediction
 from metaqa.files import atomic
-from metaqa.inference.backends import _TorchBackend
+from metaqa.inference.backends import TorchBackend
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.pretrained import Pretrained
 from metaqa.runs.corpus import by_domain
-from metaqa.runs.per_domain import _domain_folder
+from metaqa.runs.per_domain import domain_folder
 from metaqa.settings import Decoder, LoopSettings
 from metaqa.studies.records import Answers, Scored
 from metaqa.training.selection import Selector
@@ -47,7 +47,7 @@ class Scorer:
             from_start = Selector(Pretrained.load(start).model, LoopSettings(blend=blend), None)
             self.member.model.load_state_dict(from_start.candidate(self.member.model.state_dict()))
         if _top_layers:
-            self.member.model._train_top(_top_layers)
+            self.member.model.train_top(_top_layers)
         self.member.model.to(hardware.device)
         self.member.settings = settings = replace(self.member.settings, **overrides)
         if overrides.get("length_prior_weight") and not settings.length_prior:
@@ -70,7 +70,7 @@ class Scorer:
             precision=self.hardware.precision,
             seconds=round(time.perf_counter() - started, 1),
             decoders=decoders,
-            overlap=_warn_of_overlap(questions, examples, self.member._trained_on),
+            overlap=warn_of_overlap(questions, examples, self.member.trained_on),
         )
 
     def _logits(self, path: Path, windows: Windows) -> list[np.ndarray]:
@@ -79,14 +79,14 @@ class Scorer:
         with suppress(OSError, ValueError, EOFError):
             if (saved := np.load(path)).shape == (2, ends[-1]):
                 return np.split(saved, ends[:-1], axis=1)
-        logits = _TorchBackend(self.member.model, self.hardware)(windows)
+        logits = TorchBackend(self.member.model, self.hardware)(windows)
         with atomic(path) as staged:
             np.save(staged, np.concatenate(logits, axis=1))
         return logits
 
 
 @dataclass(frozen=True)
-class _DomainScorer:
+class DomainScorer:
     """As `Scorer`, for a model a domain: each answers its own domain's questions."""
 
     folder: Path
@@ -100,7 +100,7 @@ class _DomainScorer:
     ) -> Scored:
         parts = {}
         for domain, group in by_domain(examples).items():
-            if not (run := _domain_folder(self.folder, domain)).is_dir():
+            if not (run := domain_folder(self.folder, domain)).is_dir():
                 raise UserError(f"no model was tuned for {domain}; score only the tuned domains")
             scorer = Scorer(str(run), self.overrides, self.hardware, self.start, self.top_layers)
             parts[domain] = scorer.score(group, questions, data, run / "logits" / saved_logits.name)

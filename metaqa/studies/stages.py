@@ -6,14 +6,14 @@ from typing import Any
 
 from metaqa.data.layout import find_split
 from metaqa.errors import UserError
-from metaqa.runs.inheriting import _inherited
+from metaqa.runs.inheriting import with_inherited
 from metaqa.settings.commands import CONFIGS, Config
 from metaqa.settings.layers import flatten, resolve
 from metaqa.studies.design import Settings
 from metaqa.studies.inputs import digest, model_hash, portable, split_hashes
 from metaqa.studies.records import Trained
 
-_SET_BY_THE_STUDY = {
+SET_BY_THE_STUDY = {
     "model": "set `model` above the tables, or in an arm",
     "seed": "set `seeds` above the tables, or in an arm",
     "data": "pass --data",
@@ -22,8 +22,8 @@ _SET_BY_THE_STUDY = {
     "resume": "a study always resumes",
     "overwrite": "pass --redo",
 }
-_NO_EFFECT_ON_WEIGHTS = {"log_every", "checkpoint_every", "micro_batch_size"}
-_NO_EFFECT_ON_WEIGHTS |= {"keep_checkpoint", "trust_code", "inherit"}
+NO_EFFECT_ON_WEIGHTS = {"log_every", "checkpoint_every", "micro_batch_size"}
+NO_EFFECT_ON_WEIGHTS |= {"keep_checkpoint", "trust_code", "inherit"}
 # These always count toward a stage's name. Any other setting counts only where it differs from
 # its field's default, so that a new one renames no finished run. Never add to this list.
 _FORMAT_1_SETTINGS = """
@@ -62,13 +62,13 @@ class Stage:
         command, preset = table.pop("command", None), table.pop("preset", None)
         if command not in list(CONFIGS):
             raise UserError(f"set `command` to one of {', '.join(CONFIGS)}")
-        for key in sorted(table.keys() & _SET_BY_THE_STUDY):
-            raise UserError(f"a stage cannot set {key}; {_SET_BY_THE_STUDY[key]}")
+        for key in sorted(table.keys() & SET_BY_THE_STUDY):
+            raise UserError(f"a stage cannot set {key}; {SET_BY_THE_STUDY[key]}")
         if command != "finetune":
             table.setdefault("report_splits", [])  # the study scores what it needs itself
         config = resolve(command, run | table, preset)
         if carried:
-            config = _inherited(config, carried)
+            config = with_inherited(config, carried)
         settings, data = _settings(config), split_hashes(_splits_read(config), run["data"])
         if config.teaching.teacher and (teacher := model_hash(config.teaching.teacher)):
             data["teacher"] = teacher
@@ -79,7 +79,7 @@ class Stage:
         return replace(self.config, run=run)
 
     def changes_since(self, trained: Trained) -> list[str]:
-        defaults = _unrecorded_settings(self.config)
+        defaults = unrecorded_settings(self.config)
         then, now = defaults | trained.settings, defaults | self.settings
         return changed_settings(then, now) + changed_files(trained.data, self.data)
 
@@ -93,7 +93,7 @@ def changed_files(then: dict[str, str], now: dict[str, str]) -> list[str]:
 
 
 def _settings(config: Config) -> dict[str, Any]:
-    left_out = _NO_EFFECT_ON_WEIGHTS | _SET_BY_THE_STUDY.keys() - {"seed"}
+    left_out = NO_EFFECT_ON_WEIGHTS | SET_BY_THE_STUDY.keys() - {"seed"}
     always, defaults = _FORMAT_1_SETTINGS.split(), _field_defaults(config)
     return {"command": config.command} | {
         key: portable(value)
@@ -107,7 +107,7 @@ def _field_defaults(config: Config) -> dict[str, Any]:
     return {key: value for group in groups for key, value in asdict(group()).items()}
 
 
-def _unrecorded_settings(config: Config) -> Settings:
+def unrecorded_settings(config: Config) -> Settings:
     """A setting that a stage does not record had its field's default."""
     return {key: portable(value) for key, value in _field_defaults(config).items()}
 

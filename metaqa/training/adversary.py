@@ -151,13 +151,13 @@ class Adversary:
         self.batches = state["batches"]
         self._update_classes()
 
-    def _loss(self, batch: Batch, output: Output) -> Tensor:
-        """The objective's adversarial term. The features are kept for the next `_update`."""
+    def loss(self, batch: Batch, output: Output) -> Tensor:
+        """The objective's adversarial term. The features are kept for the next `update`."""
         features = self.features(output.hidden, batch)
         self._pending.append((features.detach(), batch.domains))
         return self.confusion_loss(features, batch)
 
-    def _update(
+    def update(
         self, model: SpanModel, data: TaskSource, hardware: Hardware, most_windows: int | None
     ) -> Tensor | None:
         """Remember the last batch, refresh the stale domains, and `learn`."""

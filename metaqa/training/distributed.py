@@ -58,7 +58,7 @@ class World:
             dist.all_gather_object(values, value)
         return values
 
-    def _gather_on_first(self, state: T) -> list[T]:
+    def gather_on_first(self, state: T) -> list[T]:
         """Every rank's state, on the first alone. Tensors travel, and arrive, on the CPU."""
         states = [state] * self.size
         if self.size > 1:
@@ -66,14 +66,14 @@ class World:
             dist.gather_object(sent, states if self.is_first else None)
         return states
 
-    def _any(self, *flags: bool) -> list[bool]:
+    def any(self, *flags: bool) -> list[bool]:
         """For each flag, whether any rank has it set. This does not wait for a GPU."""
         if self.size == 1:
             return list(flags)
         dist.all_reduce(counts := torch.tensor(flags, dtype=torch.int32))
         return [count > 0 for count in counts.tolist()]
 
-    def _copy_from_first(self, tensors: Iterable[Tensor]) -> None:
+    def copy_from_first(self, tensors: Iterable[Tensor]) -> None:
         for tensor in tensors if self.size > 1 else ():
             dist.broadcast(tensor.detach(), 0)
 

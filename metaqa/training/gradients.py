@@ -10,7 +10,7 @@ from metaqa.modeling.batching import Batch, packs
 from metaqa.modeling.hardware import Hardware
 
 
-class _Accumulator:
+class GradientAccumulator:
     """Adds up a batch's gradients, a micro-batch at a time, and applies them."""
 
     def __init__(self, hardware: Hardware, micro_batch_size: int | None) -> None:

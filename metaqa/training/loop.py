@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from metaqa.errors import DivergedError, StoppedError, UserError, option
-from metaqa.progress import _Progress
+from metaqa.progress import Progress
 from metaqa.settings import LoopSettings
 from metaqa.training.algorithms import Algorithm, MetaAlgorithm
 from metaqa.training.callbacks import Callback
@@ -54,7 +54,7 @@ class TrainingLoop:
         if self.step == 0:
             self._validate(may_win=self.settings.start_competes)
         unit = "episode" if isinstance(self.algorithm, MetaAlgorithm) else "step"
-        self._progress = _Progress(self.steps, unit, self.step, hidden=not self.world.is_first)
+        self._progress = Progress(self.steps, unit, self.step, hidden=not self.world.is_first)
         with self._progress, _interrupts() as interrupt:
             while self.step < self.steps:
                 self._take_step(interrupt)
@@ -70,7 +70,7 @@ class TrainingLoop:
             callback.on_step(self)
         self._report_and_validate()
         self._progress.advance()
-        interrupted, ending = self.world._any(interrupt.is_set(), self._ending)
+        interrupted, ending = self.world.any(interrupt.is_set(), self._ending)
         if ending:
             self.steps = self.step
             self._report_and_validate()
@@ -141,7 +141,7 @@ class TrainingLoop:
             self._log({f"val_{name}": value for name, value in scores.items()})
 
     def _checkpoint(self) -> None:
-        ranks = self.world._gather_on_first(self.algorithm.rank_state())
+        ranks = self.world.gather_on_first(self.algorithm.rank_state())
         shared, selector = self.algorithm.shared_state(), self.selector.state_dict()
         state = {"step": self.step, "shared": shared, "ranks": ranks, "selector": selector}
         for callback in self.callbacks:

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from metaqa.modeling.batching import _Spans
+from metaqa.modeling.batching import TargetSpans
 
 
 def span_loss(start_logits: Tensor, end_logits: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
@@ -15,7 +15,7 @@ def span_loss(start_logits: Tensor, end_logits: Tensor, starts: Tensor, ends: Te
     return (start_loss + F.cross_entropy(end_logits, ends, reduction="none")) / 2
 
 
-def _several_spans_loss(start_logits: Tensor, end_logits: Tensor, spans: _Spans) -> Tensor:
+def several_spans_loss(start_logits: Tensor, end_logits: Tensor, spans: TargetSpans) -> Tensor:
     """`span_loss` for several spans k, where p(k) = p_start · p_end. Both forms are halved.
 
     Where any one span is right: -log Σ p(k). From a teacher's probabilities q: -Σ q(k) log(p(k)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 
-class _Meter:
+class Meter:
     """Sums stay on the device, so that only `means` waits for it."""
 
     def __init__(self) -> None:

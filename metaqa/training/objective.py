@@ -14,9 +14,9 @@ from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import Output, SpanModel
 from metaqa.settings import ObjectiveSettings
 from metaqa.training.adversary import Adversary
-from metaqa.training.gradients import _Accumulator
-from metaqa.training.meter import _Meter
-from metaqa.training.terms import _terms
+from metaqa.training.gradients import GradientAccumulator
+from metaqa.training.meter import Meter
+from metaqa.training.terms import objective_terms
 
 Forward = Callable[[Batch], Output]
 
@@ -36,8 +36,8 @@ class Objective:
         micro_batch_size: int | None = None,
     ) -> None:
         self.settings, self.hardware, self.adversary = settings, hardware, adversary
-        self._terms = _terms(settings, adversary)
-        self.accumulator, self.meter = _Accumulator(hardware, micro_batch_size), _Meter()
+        self._terms = objective_terms(settings, adversary)
+        self.accumulator, self.meter = GradientAccumulator(hardware, micro_batch_size), Meter()
 
     def loss(self, model: Forward, batch: Batch) -> Tensor:
         """The loss of each window, [B]. It does not depend on the batch's other windows."""
@@ -64,7 +64,7 @@ class Objective:
     def train_adversary(self, model: SpanModel, data: TaskSource) -> None:
         """Update the discriminator, if there is one. Call it after each backward pass."""
         if self.adversary:
-            loss = self.adversary._update(
+            loss = self.adversary.update(
                 model, data, self.hardware, self.accumulator.micro_batch_size
             )
             if loss is not None:

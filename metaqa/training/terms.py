@@ -9,7 +9,7 @@ from torch import Tensor
 from metaqa.errors import UserError, option
 from metaqa.modeling.batching import Batch
 from metaqa.modeling.model import Output
-from metaqa.plugins import _imported, _own_settings, _parameters
+from metaqa.plugins import import_object, named_parameters, own_settings
 from metaqa.settings import ObjectiveSettings
 from metaqa.training import losses
 from metaqa.training.adversary import Adversary
@@ -24,7 +24,7 @@ class _Term(NamedTuple):
     is_factor: bool = False  # it multiplies the terms before it, and its weight is an exponent
 
 
-def _terms(settings: ObjectiveSettings, adversary: Adversary | None) -> list[_Term]:
+def objective_terms(settings: ObjectiveSettings, adversary: Adversary | None) -> list[_Term]:
     terms = [_Term("span_loss", _span_loss, settings.span_weight)]
     if settings.brevity_penalty:
         terms.append(_Term("brevity_factor", _brevity_factor, settings.brevity_penalty, True))
@@ -32,7 +32,7 @@ def _terms(settings: ObjectiveSettings, adversary: Adversary | None) -> list[_Te
         terms.append(_Term("length_penalty", _length_penalty, settings.length_penalty))
     if adversary:
         weight = adversary.settings.adversary_weight
-        terms.append(_Term("adversarial_loss", adversary._loss, weight))
+        terms.append(_Term("adversarial_loss", adversary.loss, weight))
     unused = set(settings.loss_settings)
     for path, weight in settings.losses.items():
         name = path.partition(":")[2]
@@ -51,13 +51,13 @@ def _users_loss(
     path: str, name: str, settings: ObjectiveSettings
 ) -> tuple[Callable[[Batch, Output], Tensor], set[str]]:
     """The function with its own settings filled in, and the keys that those came from."""
-    function = _imported(path)
-    if isinstance(function, type) or not callable(function) or len(_parameters(function)) < 2:
+    function = import_object(path)
+    if isinstance(function, type) or not callable(function) or len(named_parameters(function)) < 2:
         raise UserError(f"{path}: a loss is a function that takes (batch, output)")
-    arguments, given = list(_parameters(function)), settings.loss_settings
+    arguments, given = list(named_parameters(function)), settings.loss_settings
     keys = [key for own in arguments[2:] for key in (own, f"{name}.{own}") if key in given]
     values = {key.rpartition(".")[2]: given[key] for key in keys}
-    bound = partial(function, **_own_settings(path, function, values, arguments[:2]))
+    bound = partial(function, **own_settings(path, function, values, arguments[:2]))
 
     def checked(batch: Batch, output: Output) -> Tensor:
         loss = bound(batch, output)
@@ -70,8 +70,8 @@ def _users_loss(
 
 
 def _span_loss(batch: Batch, output: Output) -> Tensor:
-    if batch._spans:
-        return losses._several_spans_loss(output.start_logits, output.end_logits, batch._spans)
+    if batch.target_spans:
+        return losses.several_spans_loss(output.start_logits, output.end_logits, batch.target_spans)
     return losses.span_loss(output.start_logits, output.end_logits, batch.starts, batch.ends)
 
 

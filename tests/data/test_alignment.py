@@ -6,7 +6,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from metaqa.data.alignment import align
-from metaqa.data.matching import _exact
+from metaqa.data.matching import exact_matches
 from metaqa.examples import Answer
 
 TEXT = st.text("aAbé1., \r\n🎉", max_size=30)
@@ -108,4 +108,4 @@ def test_what_tools_do_to_an_answer_is_forgiven(
 @given(st.text("ab", max_size=40), st.text("ab", min_size=1, max_size=6))
 def test_every_overlapping_occurrence_is_found(context: str, text: str) -> None:
     starts = [at for at in range(len(context)) if context.startswith(text, at)]
-    assert [start for start, _ in _exact(context, text)] == starts
+    assert [start for start, _ in exact_matches(context, text)] == starts

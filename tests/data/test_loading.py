@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from metaqa.data.loading import _load_to_disk, files_in, load
+from metaqa.data.loading import files_in, load, load_to_disk
 from metaqa.data.writing import write_rows
 from metaqa.errors import UserError
 from metaqa.examples import Answer, Example
@@ -128,7 +128,7 @@ def test_loading_to_disk_gives_the_same_examples_and_messages(
         (tmp_path / name).write_text(json.dumps(rows))
     caplog.clear()
     examples, said = load(tmp_path, labelled=False), caplog.messages
-    with _load_to_disk(tmp_path, ReadSettings()) as files:
+    with load_to_disk(tmp_path, ReadSettings()) as files:
         assert [example for file in files for example in file.examples] == examples
     assert caplog.messages == said * 2
 

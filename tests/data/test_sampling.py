@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import chisquare
 
 from metaqa.data.sampling import Sampler
-from metaqa.data.task import Task
+from metaqa.data.task import Domain
 from metaqa.errors import UserError
 from metaqa.examples import Answer, Example
 from metaqa.settings import SamplingSettings
@@ -80,7 +80,7 @@ def test_an_unknown_task_is_named():
 def test_each_task_gets_its_own_length_threshold():
     def task(words):
         examples = [Example("1", "red " * 9, "?", (Answer(" ".join(["red"] * words), 0),))]
-        return Task.build(examples, toy.windower()(examples))
+        return Domain.build(examples, toy.windower()(examples))
 
     source = Sampler([task(1), task(7)], SamplingSettings(), 0, "auto")
     assert [source.draw_batch(number, 1)[0].length_threshold for number in (0, 1)] == [0, 6]
@@ -93,7 +93,7 @@ def test_empty_windows_are_thinned_and_lost_answers_reported(caplog):
         Example("unanswerable", context, "?"),
         Example("too-long", context, "?", (Answer(context.strip(), 0),)),
     ]
-    task = Task.build(examples, toy.windower()(examples), empty_windows=2)
+    task = Domain.build(examples, toy.windower()(examples), empty_windows=2)
     rows = task.windows.rows
     assert Counter(zip(rows["example"], rows["start"] > 0, strict=True)) == {
         (0, True): 1,

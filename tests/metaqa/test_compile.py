@@ -21,7 +21,7 @@ PLAIN = {"dropout": 0, "optimiser": "sgd", "lr": 0.05, "outer_optimiser": "sgd",
 
 def compiled(name, **options):
     learner = toy.algorithm(name, **options)
-    learner.model._compile_training(toy.WINDOWS.window_tokens)
+    learner.model.compile_training(toy.WINDOWS.window_tokens)
     return learner
 
 
@@ -31,9 +31,9 @@ def graphs(monkeypatch):
     counter = CompileCounterWithBackend("aot_eager")
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=counter))
     torch.compiler.reset()
-    compiling._compiled.cache_clear()
+    compiling.compile_once.cache_clear()
     yield counter
-    compiling._compiled.cache_clear()
+    compiling.compile_once.cache_clear()
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def meta_device(monkeypatch):
 
 def test_clones_share_one_graph_for_each_size_and_train_as_in_eager_mode(graphs, monkeypatch):
     monkeypatch.setattr(compiling, "_SIZES", 2)
-    sizes, counts, rounded = set(), set(), compiling._rounded
+    sizes, counts, rounded = set(), set(), compiling.round_batch
 
     def watched(batch, window_tokens):
         found = rounded(batch, window_tokens)
@@ -87,7 +87,7 @@ def test_token_counts_are_rounded_up_to_a_few_sizes():
     sampler, sizes = toy.sampler(), set()
     for _ in range(50):
         batch = collate(sampler.draw_mixed_batch(4), toy.CPU.device)
-        found = compiling._rounded(batch, 32)
+        found = compiling.round_batch(batch, 32)
         sizes.add(len(found.token_ids))
         assert found.bounds[-1] == len(found.token_ids)
         assert 0 < found.bounds.diff().min() <= found.bounds.diff().max() <= found.longest

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from metaqa import Example, Prediction, Reader, UserError
-from metaqa.evaluation.confidence import _calibrated, _confidence_summary, _fit_curve
+from metaqa.evaluation.confidence import confidence_summary, fit_calibration, with_calibration
 from metaqa.examples import Answer
 from metaqa.inference.decoding import Candidates, choose
 from tests.metaqa import toy
@@ -26,25 +26,25 @@ def overconfident(count, seed):
     expected, margin = random.uniform(0.1, 0.95, count), random.normal(-5, 4, count)
     chance = 1 / (1 + np.exp(1.5 - np.log(expected / (1 - expected)) + 0.25 * margin))
     right = random.random(count) < chance
-    fields = {"_expected_f1": expected, "no_answer_margin": margin, "confidence": [0.99] * count}
+    fields = {"expected_f1": expected, "no_answer_margin": margin, "confidence": [0.99] * count}
     return *judged(right, **fields), chance
 
 
 def test_a_curve_from_a_hundred_answers_gives_the_true_chance_on_others():
-    curve = _fit_curve(*overconfident(100, 0)[:2])
+    curve = fit_calibration(*overconfident(100, 0)[:2])
     examples, answers, chance = overconfident(2000, 1)
-    fitted = [_calibrated(answer, curve) for answer in answers]
+    fitted = [with_calibration(answer, curve) for answer in answers]
     assert np.abs([answer.confidence for answer in fitted] - chance).mean() < 0.08
-    errors = [_confidence_summary(examples, each, None)["error"] for each in (answers, fitted)]
+    errors = [confidence_summary(examples, each, None)["error"] for each in (answers, fitted)]
     assert errors[0] > 0.4 > 0.08 > errors[1]
 
 
 def test_a_few_right_answers_promise_no_certainty_and_fewer_fit_nothing():
     examples, answers = judged([True] * 20, confidence=[0.5] * 20)
-    assert _calibrated(answers[0], _fit_curve(examples, answers)).confidence == pytest.approx(
-        21 / 22, abs=0.01
-    )
-    assert _fit_curve(examples[1:], answers[1:]) == ()
+    assert with_calibration(
+        answers[0], fit_calibration(examples, answers)
+    ).confidence == pytest.approx(21 / 22, abs=0.01)
+    assert fit_calibration(examples[1:], answers[1:]) == ()
 
 
 def test_coverage_is_the_most_that_one_threshold_answers():
@@ -52,22 +52,22 @@ def test_coverage_is_the_most_that_one_threshold_answers():
     confidence = [0.99] * 8 + [0.876, 0.871, 0.7, 0.6, 0.6, 0.6, 0.1]
     examples, answers = judged(right, confidence=confidence)
     examples.append(replace(examples[0], id="blank"))
-    found = _confidence_summary(examples, [*answers, Prediction(confidence=1.0)], True)["coverage"]
+    found = confidence_summary(examples, [*answers, Prediction(confidence=1.0)], True)["coverage"]
     assert [(row["questions"], row["min_confidence"]) for row in found] == [
         (11, 0.7),
         (11, 0.7),
         (9, 0.876),
     ]
     assert found[2]["share"] == 100 * 9 / 16
-    [*_, strictest] = _confidence_summary(*judged([0, 1], confidence=[0.9, 0.2]), True)["coverage"]
+    [*_, strictest] = confidence_summary(*judged([0, 1], confidence=[0.9, 0.2]), True)["coverage"]
     assert (strictest["questions"], strictest["min_confidence"]) == (0, None)
 
 
 def test_doubt_between_places_counts_for_more_than_doubt_about_edges():
     context = "red mill tower"
     edges, places = (Candidates({(0, 8): 0.5, rival: 0.5}) for rival in [(4, 8), (9, 14)])
-    assert choose(edges, context)._expected_f1 == pytest.approx((1 + 2 / 3) / 2)
-    assert choose(places, context)._expected_f1 == pytest.approx(1 / 2)
+    assert choose(edges, context).expected_f1 == pytest.approx((1 + 2 / 3) / 2)
+    assert choose(places, context).expected_f1 == pytest.approx(1 / 2)
 
 
 def test_a_calibration_is_saved_applied_and_kept_from_ensembles(tiny_model, tmp_path):

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 
 from metaqa import Documents, Prediction, Reader, UserError
 from metaqa.data import documents
-from metaqa.data.stretches import _STRETCH_CHARS, _sentence_around, _stretches
-from metaqa.inference.asking import _ask
+from metaqa.data.stretches import _CHUNK_CHARS, chunk_spans, sentence_around
+from metaqa.inference.asking import ask_documents
 
 FILLER = "Nothing happens in this part. " * 100
 
@@ -60,7 +60,7 @@ def read(examples, _runners_up):
 )
 def test_each_format_gives_its_answer_with_its_place(folder, word, text, document, page, sentence):
     index = Documents.load(folder)
-    [best] = _ask(read, f"How high is the {word}?", index, 1, None, False)
+    [best] = ask_documents(read, f"How high is the {word}?", index, 1, None, False)
     assert (best.text, best.document, best.page, best.sentence) == (text, document, page, sentence)
     assert index.texts[document][best.start : best.end] == text
     assert index.texts[document].startswith(best.context, best.context_start)
@@ -105,29 +105,29 @@ def test_files_that_cannot_be_read_are_named_and_passed_over(folder, caplog, mon
 
 def test_the_margin_outranks_a_better_match_with_no_answer():
     index = Documents({"a": "The rent, the rent, the rent.", "b": "The rent of it is €5."})
-    assert [a.text for a in _ask(read, "rent?", index, 3, None, False)] == ["€5", "The"]
+    assert [a.text for a in ask_documents(read, "rent?", index, 3, None, False)] == ["€5", "The"]
 
 
 def test_overlapping_stretches_give_an_answer_once():
     index = Documents({"a": FILLER[:1050] + "The rent is €5. " + FILLER})
-    assert sum("€5" in stretch.text for stretch in index._stretches) == 2
-    assert [a.text for a in _ask(read, "rent?", index, 9, 2, False)] == ["€5"]
+    assert sum("€5" in stretch.text for stretch in index._chunks) == 2
+    assert [a.text for a in ask_documents(read, "rent?", index, 9, 2, False)] == ["€5"]
 
 
 def test_each_gives_one_answer_for_each_document_in_order(folder):
-    found = _ask(read, "How high is the rent?", Documents.load(folder), 1, 1, True)
+    found = ask_documents(read, "How high is the rent?", Documents.load(folder), 1, 1, True)
     assert [answer.text for answer in found] == ["€10", "€30", "€40", "€50", "€20"]
 
 
 def test_a_question_with_no_known_word_gets_no_answer(caplog):
     index = Documents({str(n): "The rent is €5." for n in range(9)})
-    assert _ask(read, "What is a quince?", index, 3, None, False) == []
+    assert ask_documents(read, "What is a quince?", index, 3, None, False) == []
     assert "No word of" in caplog.text
 
 
 def test_a_script_without_spaces_is_searched_by_character():
     index = Documents({"a": "磨坊在河边。", "b": "租金是€5。", "c": "塔很高。"})
-    assert _ask(read, "租金多少？", index, 1, 1, False)[0].document == "b"
+    assert ask_documents(read, "租金多少？", index, 1, 1, False)[0].document == "b"
 
 
 def test_a_reader_takes_a_folder_or_an_index(folder, tiny_model):
@@ -145,12 +145,12 @@ def test_a_reader_takes_a_folder_or_an_index(folder, tiny_model):
 )
 def test_stretches_are_short_and_leave_nothing_out(parts):
     text = "".join(parts)
-    places = list(_stretches(text))
-    assert all(0 < end - start <= _STRETCH_CHARS for start, end in places)
+    places = list(chunk_spans(text))
+    assert all(0 < end - start <= _CHUNK_CHARS for start, end in places)
     for (_, end), (start, _) in pairwise([(0, 0), *places, (len(text), 0)]):
         assert not text[end:start].strip()
 
 
 def test_a_sentence_does_not_end_at_a_title_or_a_decimal_point():
     text = "It rained. Dr. J. Mill paid 1.50\nfor it, e.g. in coins. Then she left."
-    assert _sentence_around(text, 28, 32) == "Dr. J. Mill paid 1.50 for it, e.g. in coins."
+    assert sentence_around(text, 28, 32) == "Dr. J. Mill paid 1.50 for it, e.g. in coins."

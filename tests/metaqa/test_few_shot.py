@@ -23,7 +23,7 @@ def weights(reader):
 
 def first_episode(learner):
     data = toy.sampler()
-    return data._draw_adaptation(data.draw_task(), 4, learner.meta.inner_steps, 4, 4)
+    return data.draw_adaptation(data.draw_task(), 4, learner.meta.inner_steps, 4, 4)
 
 
 def test_an_episode_with_an_outer_step_of_1_is_finetune(tmp_path):
@@ -43,10 +43,10 @@ def test_an_episode_with_an_outer_step_of_1_is_finetune(tmp_path):
 
 def test_an_episode_repeats_its_few_questions_and_queries_other_passages():
     data = toy.sampler()
-    batches, query = data._draw_adaptation(0, 3, 4, 6, 8)
+    batches, query = data.draw_adaptation(0, 3, 4, 6, 8)
     rows = [window.row for batch in batches for window in batch]
     assert [rows.count(row) for row in set(rows)] == [8, 8, 8] and len(query) == 8
-    passages = data.tasks[0].passages
+    passages = data.domains[0].passages
     assert not set(passages[rows]) & set(passages[[window.row for window in query]])
 
 

@@ -175,6 +175,6 @@ def test_a_compiled_episode_equals_the_eager_one(precision, allowed):
     options = {"dropout": 0, "optimiser": "sgd", "lr": 0.05, "hardware": on_card(precision)}
     options |= {"tasks_per_episode": 1, "inner_steps": 1}
     eager, compiled = (toy.algorithm("reptile", **options) for _ in range(2))
-    compiled.model._compile_training(toy.WINDOWS.window_tokens)
+    compiled.model.compile_training(toy.WINDOWS.window_tokens)
     start = flat(eager.model.weights())
     assert gap(*(flat(toy.train(each, 1)) - start for each in (compiled, eager))) < allowed

@@ -9,7 +9,7 @@ import torch
 
 import metaqa
 from metaqa import Reader, UserError
-from metaqa.data.targets import _every_occurrence, _Target
+from metaqa.data.targets import Target, every_occurrence
 from metaqa.data.windows import Window
 from metaqa.examples import Answer, Example
 from metaqa.modeling.batching import collate
@@ -27,7 +27,7 @@ HIDDEN = [replace(e, answers=(), labelled=False) for e in toy.examples(count=48,
 
 
 def batch_of(example, target, kind="distilbert"):
-    windows = replace(toy.windower(kind)([example]), _targets=[target])
+    windows = replace(toy.windower(kind)([example]), targets=[target])
     return collate([Window(windows, row) for row in range(len(windows))], toy.CPU.device)
 
 
@@ -71,10 +71,10 @@ def test_spans_land_on_the_same_characters_under_any_tokenizer(kind):
     context = "The red mill, " + "and so on, " * 40 + "by Zork's bridge."
     texts = {"red mill": 0.5, "Zork's": 0.3}
     spans = np.array([(context.index(t), context.index(t) + len(t)) for t in texts])
-    batch = batch_of(Example("0", context, "?"), _Target(spans, np.array([0.5, 0.3])), kind)
+    batch = batch_of(Example("0", context, "?"), Target(spans, np.array([0.5, 0.3])), kind)
     found = set()
     for (source, row, *_), starts, ends, weights in zip(
-        batch._windows, *batch._spans[:3], strict=True
+        batch._windows, *batch.target_spans[:3], strict=True
     ):
         offsets = source.offsets[source.rows["first"][row] :]
         lead = source.rows["lead"][row]
@@ -85,16 +85,16 @@ def test_spans_land_on_the_same_characters_under_any_tokenizer(kind):
                     (context[offsets[start - lead, 0] : offsets[end - lead, 1]], round(weight, 3))
                 )
     assert found == set(texts.items())
-    assert batch._spans.weights[len(batch) // 2, 0] == 1  # a window with neither: no answer
+    assert batch.target_spans.weights[len(batch) // 2, 0] == 1  # a window with neither: no answer
 
 
 def test_every_occurrence_adds_up_the_places_of_the_answer():
     context = "red mill, bored, Red bridge"
     places = [Example("0", context, "?", (Answer(t, at),)) for t, at in (("red", 0), ("Red", 17))]
-    target = _every_occurrence(places[0])
+    target = every_occurrence(places[0])
     assert target.spans.tolist() == [[0, 3], [17, 20]]
     model = SpanModel(tiny.qa_model(initializer_range=0.3)).eval()
-    plain = [loss(model, replace(batch_of(e, None), _spans=None)) for e in places]
+    plain = [loss(model, replace(batch_of(e, None), target_spans=None)) for e in places]
     torch.testing.assert_close(loss(model, batch_of(places[0], None)), plain[0])
     either = -sum(torch.exp(-2 * value) for value in plain).log() / 2
     torch.testing.assert_close(loss(model, batch_of(places[0], target)), either)
@@ -148,8 +148,8 @@ def test_the_teacher_gets_no_labels_and_no_scored_passage(caplog):
     settings = {"train": "<a>", "unlabelled": "<a>", "teacher": "t", "holdout": 0.3, "shots": 4}
     corpus = read_corpus(resolve("finetune", settings), {"<a>": rows})
     used = {e.id for e in [*corpus.training[0].examples, *corpus.scored["val"]]}
-    assert {e.id for e in corpus._unlabelled} == {e.id for e in rows} - used
-    assert not any(e.labelled or e.golds for e in corpus._unlabelled)
+    assert {e.id for e in corpus.unlabelled} == {e.id for e in rows} - used
+    assert not any(e.labelled or e.golds for e in corpus.unlabelled)
     assert "4 have labels already" in caplog.text
 
 

@@ -18,7 +18,7 @@ def test_the_cached_path_gives_the_whole_models_logits(kind):
     model = SpanModel(tiny.qa_model(kind, initializer_range=0.2, **own)).eval()
     batch = collate(toy.windows(kind), toy.CPU.device)
     whole = model(batch)
-    model._train_top(1)
+    model.train_top(1)
     for _ in ("computed", "cached"):
         torch.testing.assert_close(model(batch), whole, atol=1e-4, rtol=1e-4)
 
@@ -27,12 +27,12 @@ def test_the_cached_path_gives_the_whole_models_logits(kind):
 def test_training_from_the_cache_equals_training_with_those_layers_frozen(name):
     options = {"dropout": 0, "optimiser": "sgd", "outer_optimiser": "sgd", "lr": 0.1}
     cached, frozen = (toy.algorithm(name, **options, top_layers=1) for _ in range(2))
-    start, frozen.model._lower = cached.model.weights(), None
+    start, frozen.model.lower_cache = cached.model.weights(), None
     end = toy.train(cached, 4)
     torch.testing.assert_close(end, toy.train(frozen, 4), atol=1e-5, rtol=1e-4)
     moved = [key for key in start if not torch.equal(start[key], end[key])]
     assert moved and all("layer.1." in key or "qa_outputs" in key for key in moved)
-    assert cached.model._lower._kept  # clones fill the one cache
+    assert cached.model.lower_cache._kept  # clones fill the one cache
 
 
 def test_a_full_cache_changes_nothing_but_the_time(monkeypatch):
@@ -40,17 +40,17 @@ def test_a_full_cache_changes_nothing_but_the_time(monkeypatch):
     monkeypatch.setattr(lower_layers, "_MOST_BYTES", 5000)
     learner = toy.algorithm("multitask", top_layers=1)
     assert toy.same(toy.train(learner, 20), roomy)
-    assert 0 < sum(output.nbytes for output in learner.model._lower._kept.values()) <= 5000
+    assert 0 < sum(output.nbytes for output in learner.model.lower_cache._kept.values()) <= 5000
 
 
 def test_scored_windows_do_not_crowd_out_training_windows(monkeypatch):
     model = SpanModel(tiny.qa_model("distilbert"))
-    model._train_top(1)
+    model.train_top(1)
     windows = toy.windows("distilbert")
     trained, scored = (collate(part, toy.CPU.device) for part in (windows[:1], windows[1:]))
     with model.evaluating():
         model(scored)
-    monkeypatch.setattr(lower_layers, "_MOST_BYTES", model._lower._bytes)
+    monkeypatch.setattr(lower_layers, "_MOST_BYTES", model.lower_cache._bytes)
     calls, compute = [], SpanModel._frozen_part
     monkeypatch.setattr(SpanModel, "_frozen_part", lambda *a: calls.append(1) or compute(*a))
     model(trained)
@@ -59,8 +59,8 @@ def test_scored_windows_do_not_crowd_out_training_windows(monkeypatch):
     calls.clear()
     model(trained)
     assert not calls
-    kept = sum(output.nbytes for output in model._lower._kept.values())
-    assert kept == model._lower._bytes <= lower_layers._MOST_BYTES
+    kept = sum(output.nbytes for output in model.lower_cache._kept.values())
+    assert kept == model.lower_cache._bytes <= lower_layers._MOST_BYTES
 
 
 def test_epochs_and_folds_compute_each_window_once(tiny_model, monkeypatch):

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from metaqa import Callback
 from metaqa.data.sampling import Sampler
-from metaqa.data.task import Task
+from metaqa.data.task import Domain
 from metaqa.data.windows import Window, Windower
 from metaqa.examples import Answer, Example
 from metaqa.modeling.hardware import Hardware
@@ -27,7 +27,7 @@ from metaqa.settings import (
 from metaqa.training import checkpoint
 from metaqa.training.adversary import Adversary
 from metaqa.training.algorithms import META_ALGORITHMS, Algorithm, MultiTask
-from metaqa.training.algorithms.few_shot import _FewShot
+from metaqa.training.algorithms.few_shot import FewShot
 from metaqa.training.distributed import World
 from metaqa.training.objective import Objective
 from tests import tiny
@@ -65,9 +65,9 @@ def windower(kind: str = "distilbert", settings: WindowSettings = WINDOWS) -> Wi
 
 def task(
     domain: str = "town", count: int = 24, in_domain: bool = True, kind: str = "distilbert"
-) -> Task:
+) -> Domain:
     originals = examples(domain, count)
-    return Task.build(originals, windower(kind)(originals), in_domain)
+    return Domain.build(originals, windower(kind)(originals), in_domain)
 
 
 def sampler(seed: int = 0, kind: str = "distilbert") -> Sampler:
@@ -115,7 +115,7 @@ def algorithm(
         sampler(kind=kind),
     )
     if steps.top_layers:
-        model._train_top(steps.top_layers)
+        model.train_top(steps.top_layers)
     if steps.freeze_encoder:
         model.freeze_encoder()
     adversary = None
@@ -125,7 +125,7 @@ def algorithm(
     parts = model, Objective(loss, hardware, adversary, steps.micro_batch_size), data, steps
     if name == "multitask":
         return MultiTask(*parts, world=world or World())
-    return META_ALGORITHMS.get(name, _FewShot)(*parts, meta, world=world or World())
+    return META_ALGORITHMS.get(name, FewShot)(*parts, meta, world=world or World())
 
 
 def train(learner: Algorithm, steps: int) -> dict[str, Tensor]:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import metaqa
-from metaqa.plugins import _GIVEN
+from metaqa.plugins import GIVEN_CODE
 from metaqa.runs import assembly
 from metaqa.runs.corpus import read_corpus
 from metaqa.runs.folder import RunFolder
@@ -21,12 +21,12 @@ ALONE = {"train_splits": ["<train>"], "val": None, "report_splits": []}
 def sampler(builder=None, command="meta", **settings):
     own = {"tasks_by": "mine:builder"} if builder else {}
     config = resolve(command, ALONE | own | settings)
-    token = _GIVEN.set({"mine:builder": builder})
+    token = GIVEN_CODE.set({"mine:builder": builder})
     try:
         corpus = read_corpus(config, {"<train>": EXAMPLES})
         return assembly.build_sampler(config, corpus, toy.windower(), cache=False)
     finally:
-        _GIVEN.reset(token)
+        GIVEN_CODE.reset(token)
 
 
 def by_colour(examples):
@@ -42,7 +42,7 @@ def label(window):
 def test_tasks_are_drawn_by_size_and_each_window_keeps_its_domain():
     data, sizes = sampler(by_colour), Counter(by_colour(EXAMPLES))
     assert data.probabilities == pytest.approx([size / 60 for size in sizes.values()])
-    assert data._domain_chances() == pytest.approx([40 / 60, 20 / 60])
+    assert data.domain_chances() == pytest.approx([40 / 60, 20 / 60])
     for task, (colour, size) in enumerate(sizes.items()):
         windows = data.draw_batch(task, size)
         assert {label(window) for window in windows} == {colour}
@@ -52,14 +52,14 @@ def test_tasks_are_drawn_by_size_and_each_window_keeps_its_domain():
 
 def test_augmented_copies_go_with_their_originals():
     data = sampler(by_colour, augment="repeat", copies=2, augment_tasks=["talk"])
-    assert sum(group.questions for group in data._groups) == 40 + 3 * 20
-    for task, group in enumerate(data._groups):
+    assert sum(group.questions for group in data.tasks) == 40 + 3 * 20
+    for task, group in enumerate(data.tasks):
         assert {label(w) for w in data.draw_batch(task, group.questions)} == {group.name}
 
 
 def test_restyled_tasks_disagree_on_the_same_inputs_and_the_baseline_gets_them_too():
     data = sampler(restyle=["sentence"])
-    assert [group.name for group in data._groups][:2] == ["town", "town/sentence"]
+    assert [group.name for group in data.tasks][:2] == ["town", "town/sentence"]
     assert len(data.in_domain) == 2
     marked, widened = (data.draw_batch(task, 40) for task in (0, 1))
     inputs = [{w.source.inputs(w.row)[0].tobytes() for w in part} for part in (marked, widened)]
@@ -78,7 +78,7 @@ def test_a_task_of_one_passage_joins_another_only_where_a_query_set_is_needed():
         return ["lone", "lone", *(example.domain for example in examples[2:])]
 
     assert len(sampler(builder).probabilities) == 3
-    assert [g.questions for g in sampler(builder, algorithm="fomaml")._groups] == [38, 22]
+    assert [g.questions for g in sampler(builder, algorithm="fomaml").tasks] == [38, 22]
 
 
 def test_many_tasks_leave_the_adversary_its_domains_and_are_summed_up(tiny_model, caplog):
@@ -100,7 +100,7 @@ def test_many_tasks_leave_the_adversary_its_domains_and_are_summed_up(tiny_model
     assert watch.classes == 2
     assert reader.results["built_tasks"]["count"] == 60
     assert "rule-made answers (clause): 2 to 2 questions each" in caplog.text
-    assert "rule-made answers: clause" in reader.members[0]._card
+    assert "rule-made answers: clause" in reader.members[0].card
 
 
 @pytest.mark.parametrize("how", ["cluster", "question-type", "answer-length"])

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from runners import cli
-from runners.help import _EXAMPLES, _MAIN_FLAGS
+from runners.help import _MAIN_FLAGS, EXAMPLES
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def test_help_has_at_most_ten_real_flags_and_points_to_the_rest(shown, command):
     assert flags(short) - flags(whole) == {"--help-all"}
 
 
-@pytest.mark.parametrize("command", _EXAMPLES)
+@pytest.mark.parametrize("command", EXAMPLES)
 def test_help_leads_with_an_example_of_real_flags(shown, command):
     example = shown(*command.split(), "--help").splitlines()[0]
     assert example.startswith(f"example: metaqa {command} ")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from metaqa.data.predictions import WRITERS
-from metaqa.data.resuming import _PartialAnswers
+from metaqa.data.resuming import PartialAnswers
 from metaqa.examples import Prediction
 from metaqa.inference.reader import Reader
 
@@ -128,7 +128,7 @@ def test_a_users_file_under_the_partial_name_is_spared(metaqa, reader):
 
 
 def test_two_commands_cannot_share_an_output(metaqa, reader):
-    with _PartialAnswers(Path("a.json")).claimed():
+    with PartialAnswers(Path("a.json")).claimed():
         assert "another command is writing it" in metaqa(*COMMAND, "a.json", status=2).err
 
 

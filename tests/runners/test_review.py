@@ -9,7 +9,7 @@ import pytest
 from openpyxl import Workbook, load_workbook
 
 from metaqa import UserError, load_examples
-from metaqa.data.picking import _spread
+from metaqa.data.picking import spread_over_passages
 from metaqa.examples import Example, Prediction
 from metaqa.inference.reader import Reader
 
@@ -153,8 +153,10 @@ def test_label_studio_tasks_hold_predictions_that_are_not_labels(run):
 
 def test_picks_reach_every_passage_before_any_repeats():
     pool = [Example(str(n), f"passage {max(n, 50)}", "?") for n in range(55)]
-    assert len({pool[index].context for index in _spread(pool, 5, 0)}) == 5
-    assert len({*_spread(pool, 9, 0)}) == 9 and _spread(pool, 9, 0) != _spread(pool, 9, 1)
+    assert len({pool[index].context for index in spread_over_passages(pool, 5, 0)}) == 5
+    assert len({*spread_over_passages(pool, 9, 0)}) == 9 and spread_over_passages(
+        pool, 9, 0
+    ) != spread_over_passages(pool, 9, 1)
 
 
 @pytest.fixture

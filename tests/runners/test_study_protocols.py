@@ -15,7 +15,7 @@ from metaqa.studies.design import read_study
 from metaqa.studies.records import Result
 from metaqa.studies.report import figures, writing
 from metaqa.studies.report.results import read_results
-from metaqa.studies.report.summary import _summary_tables
+from metaqa.studies.report.summary import summary_tables
 from tests import tiny
 
 LEAVE_ONE_OUT = """
@@ -61,7 +61,7 @@ def test_each_domain_is_left_out_in_turn_and_the_report_averages_them(metaqa, ti
     assert len(set(zip(questions.domains, questions.passages, strict=True))) == len(
         set(questions.passages)
     )
-    every, untuned, changed = _summary_tables(study)
+    every, untuned, changed = summary_tables(study)
     assert f1["relations"] != f1["stories"]
     assert every.rows[1]["F1"] == f"{fmean(f1.values()):.2f}"
     assert untuned.rows[1]["F1"] == f"{f1['relations']:.2f}" and "(relations)" in untuned.caption
@@ -83,9 +83,9 @@ def test_some_domains_are_scored_and_starting_models_get_a_picture_of_time(metaq
     metaqa("study", "run", write(text, tiny_model), "--data", SAMPLE, "--device", "cpu")
     study = read_results(Path("results/study"))
     assert set(study.splits[0].questions.domains) == {"stories"}
-    summary, changed = _summary_tables(study)
+    summary, changed = summary_tables(study)
     assert changed.rows[0]["changes"] == "starts from other"
-    points = [line.get_ydata()[0] for line in figures._seconds(study.splits[0]).axes[1].lines]
+    points = [line.get_ydata()[0] for line in figures.seconds(study.splits[0]).axes[1].lines]
     assert [f"{point:.2f}" for point in points] == [row["F1"] for row in summary.rows]
     shown = writing._examples(study.splits[0].questions, SAMPLE)
     assert {example.domain for example in shown} == {"stories"}

@@ -15,8 +15,8 @@ from metaqa.settings import ReadSettings
 
 log = logging.getLogger(__name__)
 
-_DOCUMENTS = (".txt", ".md", ".markdown", ".html", ".htm", ".pdf", ".docx")
-_FOR_DOCUMENTS = ". To put questions to documents, use `metaqa ask`"
+DOCUMENT_SUFFIXES = (".txt", ".md", ".markdown", ".html", ".htm", ".pdf", ".docx")
+FOR_DOCUMENTS = ". To put questions to documents, use `metaqa ask`"
 
 # Binary formats, by their first bytes.
 BINARY = {b"PAR1": parquet.rows, b"PK\x03\x04": xlsx.rows}
@@ -27,11 +27,13 @@ UNREAD = {
 }
 
 
-def _stream(path: Path, settings: ReadSettings, columns: Columns | None = None) -> Iterator[Record]:
-    return _records(path, partial(values, path, settings.encoding), settings, columns)
+def read_records(
+    path: Path, settings: ReadSettings, columns: Columns | None = None
+) -> Iterator[Record]:
+    return records_in(path, partial(values, path, settings.encoding), settings, columns)
 
 
-def _records(
+def records_in(
     path: Path,
     placed: Callable[[Columns], Iterable[tuple[str, Any]]],
     settings: ReadSettings,
@@ -41,15 +43,15 @@ def _records(
     columns, asked = columns or Columns(settings.columns), False
     try:
         for place, value in placed(columns):
-            for record in objects._read(place, value, columns):
+            for record in objects.read_placed(place, value, columns):
                 asked = asked or bool(record.question.strip())
                 yield record
         if not asked:
             raise UserError("holds no questions; pass data that does")
         columns.check_renames()
     except UserError as error:
-        prose = path.suffix.lower() in _DOCUMENTS and not asked
-        raise UserError(f"{path}: {error}{_FOR_DOCUMENTS * prose}") from error
+        prose = path.suffix.lower() in DOCUMENT_SUFFIXES and not asked
+        raise UserError(f"{path}: {error}{FOR_DOCUMENTS * prose}") from error
     if "context" in columns.required and (unread := columns.passed_over()):
         log.warning(
             "%s: columns or keys not read: %s (see %s)", path, some(unread), option("columns")
@@ -58,15 +60,15 @@ def _records(
 
 def values(path: Path, encoding: str, columns: Columns) -> Iterator[tuple[str, Any]]:
     """A file's JSON values or table rows, each with its place."""
-    with text._opened(path) as handle:
-        start = text._start(handle)
+    with text.open_binary(path) as handle:
+        start = text.first_bytes(handle)
         if start in UNREAD:
             raise UserError(f"this is {UNREAD[start]}")
         if start in BINARY:
             yield from BINARY[start](handle, columns)
             return
-        lines = text._lines(handle, encoding)
-        top = text._take(lines, delimited._HEAD_CHARS)
+        lines = text.decoded_lines(handle, encoding)
+        top = text.take_lines(lines, delimited.HEAD_CHARS)
         if json_values.is_json("".join(top)):
             yield from json_values.values(chain(top, lines))
         else:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
-from metaqa.data.formats.records import _as_json
-from metaqa.data.formats.suggestions import _HEADINGS, _is_suggestion
+from metaqa.data.formats.records import as_json
+from metaqa.data.formats.suggestions import HEADINGS, is_suggestion
 from metaqa.errors import UserError, option, some
 
 # Each field's spellings, the preferred one first.
@@ -36,7 +36,7 @@ def simplify(name: str) -> str:
     return _NOT_A_LETTER.sub("", name).casefold() or name.strip()
 
 
-def _is_read_back(name: str) -> bool:
+def is_read_back(name: str) -> bool:
     """Whether a column of this name would be taken for one of ours."""
     return any(simplify(name) in spellings for spellings in Columns.names.values())
 
@@ -45,12 +45,12 @@ class Columns:
     """Matches names whatever their case, spaces and punctuation."""
 
     names: ClassVar[dict[str, tuple[str, ...]]] = (
-        NAMES | STRUCTURE | {field: (simplify(heading),) for field, heading in _HEADINGS.items()}
+        NAMES | STRUCTURE | {field: (simplify(heading),) for field, heading in HEADINGS.items()}
     )
     required: ClassVar[tuple[str, ...]] = ("question", "context")
 
     def __init__(self, renames: Iterable[str] = (), _keep_others: bool = False) -> None:
-        self._keep_others = _keep_others
+        self.keep_others = _keep_others
         self.renames: dict[str, str] = {}
         for rename in renames:
             ours, _, theirs = rename.partition("=")
@@ -94,16 +94,16 @@ class Columns:
         """A row's values under our names."""
         return {field: row[name] for field, name in self.match(tuple(row)).items()}
 
-    def _others(self, row: Mapping[str, Any]) -> tuple[tuple[str, Any], ...]:
+    def other_columns(self, row: Mapping[str, Any]) -> tuple[tuple[str, Any], ...]:
         """The names and values that are not read, if they are to be kept."""
-        if not self._keep_others:
+        if not self.keep_others:
             return ()
         read = self.match(tuple(row))
-        made = ["confidence"] * _is_suggestion(read) + ["question_tokens"] * (
+        made = ["confidence"] * is_suggestion(read) + ["question_tokens"] * (
             "detected_answers" in read
         )
         skipped = {*read.values(), *made}
-        return tuple((_as_json(k), _as_json(v)) for k, v in row.items() if k not in skipped)
+        return tuple((as_json(k), as_json(v)) for k, v in row.items() if k not in skipped)
 
     def lacking(self, field: str, names: Iterable[str]) -> UserError:
         wanted = self.renames.get(field, field)

@@ -9,43 +9,43 @@ from typing import Any
 
 from metaqa.data.formats import tables
 from metaqa.data.formats.columns import Columns
-from metaqa.data.formats.suggestions import _HEADINGS, _unguarded
-from metaqa.data.formats.text import _as_lines, _take
+from metaqa.data.formats.suggestions import HEADINGS, without_formula_guard
+from metaqa.data.formats.text import as_lines, take_lines
 from metaqa.errors import UserError
 from metaqa.examples import MAX_PASSAGE_CHARS
 
 SEPARATORS = ",;\t|"
-_HEAD_CHARS = 100_000
+HEAD_CHARS = 100_000
 _JSON_LINE = re.compile(r'^(\{\s*"|\[\s*\{)', re.MULTILINE)
 
 
 def rows(text: str | Iterator[str], columns: Columns) -> Iterator[tuple[str, Any]]:
     """The rows of a text, or of its lines."""
-    lines = _as_lines(text)
-    top = _take(lines, _HEAD_CHARS)
+    lines = as_lines(text)
+    top = take_lines(lines, HEAD_CHARS)
     text = "".join(top)
-    if not text.strip() and len(text) < _HEAD_CHARS:
+    if not text.strip() and len(text) < HEAD_CHARS:
         return iter(())
     csv.field_size_limit(MAX_PASSAGE_CHARS)
     headers = {sep: tables.likeliest_header(_head(text, sep), columns) for sep in SEPARATORS}
     separator = max(headers, key=lambda sep: tables.rank(headers[sep], columns))
     header = headers[separator]
     lacking = tables.likeness(header[1], columns) < len(columns.required)
-    if lacking and (found := _JSON_LINE.search(text, 0, _HEAD_CHARS)):
+    if lacking and (found := _JSON_LINE.search(text, 0, HEAD_CHARS)):
         line = text.count("\n", 0, found.start()) + 1
         raise UserError(f"line {line}: JSON starts here, below other text; delete what is above")
     # A header typed as `a, b, c` shows that the space belongs to the separator.
     spaced = all(cell.startswith(" ") for cell in header[1][1:] if cell)
     asks = [columns.recognises("question", [n]) for n in header[1] if "question" in columns.names]
     split = _split(chain(top, lines), separator, spaced, header, asks)
-    if any(columns.recognises(field, header[1]) for field in _HEADINGS.keys() & columns.names):
-        split = ((place, [*map(_unguarded, cells)]) for place, cells in split)
+    if any(columns.recognises(field, header[1]) for field in HEADINGS.keys() & columns.names):
+        split = ((place, [*map(without_formula_guard, cells)]) for place, cells in split)
     return tables.named(split, header, columns)
 
 
 def _head(text: str, separator: str) -> Iterator[tables.Row]:
     with suppress(UserError):  # a wrong separator may make nonsense of the quotes
-        yield from _split(_as_lines(text[:_HEAD_CHARS]), separator, False, ("", []), [])
+        yield from _split(as_lines(text[:HEAD_CHARS]), separator, False, ("", []), [])
 
 
 def _split(

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from metaqa.data.formats.text import _as_lines, _take
+from metaqa.data.formats.text import as_lines, take_lines
 from metaqa.errors import UserError
 
 _NEXT_VALUE = re.compile(r"[^\s\ufeff]")  # joined files carry byte-order marks between lines
@@ -32,7 +32,7 @@ def is_json(text: str) -> bool:
 
 def values(text: str | Iterator[str]) -> Iterator[tuple[str, Any]]:
     """Each top-level value of a text, or of its lines, and the line on which it starts."""
-    lines, text = _as_lines(text), ""
+    lines, text = as_lines(text), ""
     line, counted, end, newline = 1, 0, 0, "\n"
     while True:
         match = _NEXT_VALUE.search(text, end)
@@ -43,7 +43,7 @@ def values(text: str | Iterator[str]) -> Iterator[tuple[str, Any]]:
         except json.JSONDecodeError as error:
             # Out of text: read on, by so much that a long value is parsed only a few times.
             wanted = max(_CHUNK_CHARS, 16 * (len(text) - counted))
-            if error.pos == len(text) and (more := "".join(_take(lines, wanted))):
+            if error.pos == len(text) and (more := "".join(take_lines(lines, wanted))):
                 text, counted, end = text[counted:] + more, 0, 0
                 newline = "\n" if "\n" in text else "\r"
                 continue

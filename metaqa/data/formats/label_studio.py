@@ -51,7 +51,7 @@ def _span(value: dict[str, Any], context: str) -> dict[str, Any]:
     return {"text": text or context[start:end], "answer_start": start, "end": end}
 
 
-def _refuse_address(context: str, in_task: bool) -> None:
+def refuse_address(context: str, in_task: bool) -> None:
     """A project that loads its passages from files exports only where they are."""
     if _UPLOAD.fullmatch(context) or (in_task and _ADDRESS.fullmatch(context.strip())):
         raise UserError(

@@ -12,7 +12,7 @@ from metaqa.data.formats.records import (
     as_offset,
     as_text,
 )
-from metaqa.data.matching import _alike
+from metaqa.data.matching import are_alike
 from metaqa.evaluation.metrics import normalise
 
 
@@ -24,7 +24,7 @@ def add_spans(record: Record, detected_answers: Any) -> Record:
         for text, pairs in _entries(detected):
             found = [_span(record.context, text, pair) for pair in pairs] or [(text, MISSING)]
             if text.strip() and not all(_agree(span, text) for span, _ in found):
-                record._repairs = (Repair.OVERRULED,)
+                record.repairs = (Repair.OVERRULED,)
             spans += found
     if spans:
         placed = {text.strip() for text, _ in spans}
@@ -36,7 +36,7 @@ def add_spans(record: Record, detected_answers: Any) -> Record:
 
 def _agree(span: str, text: str) -> bool:
     """MRQA's spans were found without regard to articles and punctuation."""
-    return _alike(span, text) or normalise(span) == normalise(text)
+    return are_alike(span, text) or normalise(span) == normalise(text)
 
 
 def _entries(detected: dict[str, Any]) -> list[tuple[str, list[Any]]]:

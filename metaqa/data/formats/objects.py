@@ -17,13 +17,13 @@ _INHERITED = ("context", "domain")
 
 
 def read(place: str, value: Any, columns: Columns) -> Iterator[Record]:
-    for record in _read(place, value, columns):
+    for record in read_placed(place, value, columns):
         if not record.question.strip():
             raise UserError(f"{record.place}: the question is blank; fill it in or delete the row")
         yield record
 
 
-def _read(place: str, value: Any, columns: Columns) -> Iterator[Record]:
+def read_placed(place: str, value: Any, columns: Columns) -> Iterator[Record]:
     """As `read`, with the records whose question is blank."""
     return _walk(place, value, columns, {}, 0)
 
@@ -72,7 +72,7 @@ def _record(place: str, value: Any, fields: dict[str, Any], columns: Columns) ->
         value = fields["data"]
         fields = fields | columns.pick(value)
         context = as_text(fields.get("context"), "context")
-        label_studio._refuse_address(context, in_task=True)
+        label_studio.refuse_address(context, in_task=True)
         if fields.get("annotations"):
             fields["answer"] = label_studio.answers(fields["annotations"], context)
     for required in columns.required:
@@ -83,8 +83,8 @@ def _record(place: str, value: Any, fields: dict[str, Any], columns: Columns) ->
             'several questions in one row; write a row for each (in pandas, orient="records")'
         )
     record = rows.read(place, fields)
-    record._columns = columns._others(value)
-    label_studio._refuse_address(record.context, in_task=False)  # its flat exports
+    record.other_columns = columns.other_columns(value)
+    label_studio.refuse_address(record.context, in_task=False)  # its flat exports
     if "detected_answers" in fields:
         return mrqa.add_spans(record, fields["detected_answers"])
     return record

@@ -25,8 +25,8 @@ class Record:
     answers: list[Stated] | None  # None: unlabelled
     other_answers: tuple[str, ...] = ()
     domain: str = ""
-    _repairs: tuple[str, ...] = ()  # where its reader had to choose between offsets and text
-    _columns: tuple[tuple[str, Any], ...] = ()  # those that are not read, where they are kept
+    repairs: tuple[str, ...] = ()  # where its reader had to choose between offsets and text
+    other_columns: tuple[tuple[str, Any], ...] = ()  # those that are not read, where they are kept
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Unreadable:
     """A cell whose text is unknown. It is an error only in a column that is used."""
 
     why: str
-    _shown: str = ""  # the best guess at it, for a column that is only passed on
+    shown: str = ""  # the best guess at it, for a column that is only passed on
 
 
 def as_text(value: Any, name: str) -> str:
@@ -54,18 +54,18 @@ def as_text(value: Any, name: str) -> str:
     raise UserError(f"`{name}` is a {type(value).__name__}; make it one text")
 
 
-def _as_json(value: Any) -> Any:
+def as_json(value: Any) -> Any:
     """A cell of a column that is only passed on, as a value that JSON in UTF-8 can hold."""
     if isinstance(value, Unreadable):
-        return value._shown
+        return value.shown
     if value is None or isinstance(value, int):
         return value
     if isinstance(value, float) and not math.isinf(value):
         return None if math.isnan(value) else value
     if isinstance(value, list | tuple):
-        return [*map(_as_json, value)]
+        return [*map(as_json, value)]
     if isinstance(value, dict):
-        return {_as_json(str(key)): _as_json(item) for key, item in value.items()}
+        return {as_json(str(key)): as_json(item) for key, item in value.items()}
     return str(value).encode("utf-8", "backslashreplace").decode()
 
 

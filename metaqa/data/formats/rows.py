@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from metaqa.data.alignment import _marked
+from metaqa.data.alignment import marked_span
 from metaqa.data.formats.columns import simplify
 from metaqa.data.formats.literals import unpack
 from metaqa.data.formats.records import Record, Stated, as_flag, as_list, as_offset, as_text
-from metaqa.data.formats.suggestions import _UNCHECKED, _is_suggestion, _reviewed
+from metaqa.data.formats.suggestions import UNCHECKED, is_suggestion, reviewed_answer
 from metaqa.errors import UserError
 
 _ANSWER_KEYS = {"text": "text", "answer": "text", "answerstart": "start", "start": "start"}
@@ -22,9 +22,9 @@ def read(place: str, fields: dict[str, Any]) -> Record:
         return Record(place, as_text(fields.get("id"), "id"), context, question, None)
     others = _texts(_unpacked(fields.get("other_answers"), context))
     repairs: list[str] = []
-    if _is_suggestion(fields):
-        fields, checked = _reviewed(fields, context)
-        repairs += [] if checked else [_UNCHECKED]
+    if is_suggestion(fields):
+        fields, checked = reviewed_answer(fields, context)
+        repairs += [] if checked else [UNCHECKED]
     answers = _answers(fields, context, repairs)
     if "is_impossible" in fields and as_flag(fields["is_impossible"], "is_impossible"):
         if any(text.strip() for text, _ in answers or ()):
@@ -66,7 +66,7 @@ def _answers(fields: dict[str, Any], context: str, repairs: list[str]) -> list[S
             stated = _paired(parts["text"], parts.get("start"))
         if len(stated) == 1 and isinstance(end := item.get("end"), str | int):
             [(text, start)] = stated
-            text, took = _marked(context, text, start or 0, as_offset(end))
+            text, took = marked_span(context, text, start or 0, as_offset(end))
             stated = [(text, start)]
             repairs += took
         answers += stated

@@ -44,7 +44,7 @@ def named(rows: Iterable[Row], header: Row, columns: Columns) -> Iterator[tuple[
         limit = f". At most {MAX_ROWS_ABOVE_HEADER} rows may lie above the header (the limit)"
         raise UserError(f"{header[0]}: {error}{limit if late else ''}") from error
     indices = {field: names.index(name) for field, name in fields.items()}
-    others = _other_columns(names, set(indices.values())) if columns._keep_others else {}
+    others = _other_columns(names, set(indices.values())) if columns.keep_others else {}
     below = False
     for place, cells in rows:
         if not below or all(map(_blank, cells)):

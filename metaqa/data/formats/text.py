@@ -21,21 +21,21 @@ def check_size(size: int, limit: int | None = None) -> None:
 
 def read_bytes(path: Path) -> bytes:
     """The content, unpacked if it is gzipped."""
-    with _opened(path) as handle:
+    with open_binary(path) as handle:
         return handle.read()
 
 
 def decode(data: bytes, encoding: str) -> str:
-    return "".join(_lines(io.BytesIO(data), encoding))
+    return "".join(decoded_lines(io.BytesIO(data), encoding))
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[BinaryIO]:
+def open_binary(path: Path) -> Iterator[BinaryIO]:
     """The file, unpacked as it is read if it is gzipped."""
     check_size(path.stat().st_size)
     with path.open("rb") as file:
         handle: Any = file if file.seekable() else io.BytesIO(file.read())  # a pipe
-        if _start(handle).startswith(b"\x1f\x8b"):
+        if first_bytes(handle).startswith(b"\x1f\x8b"):
             handle = gzip.GzipFile(fileobj=handle)
             try:
                 while handle.read(2**20):  # measured first, so that a refusal takes no memory
@@ -46,13 +46,13 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
         yield handle
 
 
-def _start(handle: BinaryIO) -> bytes:
+def first_bytes(handle: BinaryIO) -> bytes:
     start = handle.read(4)
     handle.seek(0)
     return start
 
 
-def _lines(handle: BinaryIO, encoding: str) -> Iterator[str]:
+def decoded_lines(handle: BinaryIO, encoding: str) -> Iterator[str]:
     """Each line, with its own ending."""
     cure = (
         f"name its encoding, as in {option('encoding', 'cp1252')} or "
@@ -79,11 +79,11 @@ def _lines(handle: BinaryIO, encoding: str) -> Iterator[str]:
         raise UserError(f"cannot use {option('encoding', encoding)} ({error}); {cure}") from error
 
 
-def _as_lines(text: str | Iterator[str]) -> Iterator[str]:
+def as_lines(text: str | Iterator[str]) -> Iterator[str]:
     return io.StringIO(text, newline="") if isinstance(text, str) else text
 
 
-def _take(lines: Iterator[str], size: int) -> list[str]:
+def take_lines(lines: Iterator[str], size: int) -> list[str]:
     """The next lines, until they hold `size` characters."""
     taken = []
     for line in lines:

@@ -62,7 +62,7 @@ def _end_to_end(chain: Sequence[Trained]) -> plots.Log:
 
 
 def _differences(split: SplitScores) -> Figure | None:
-    found = [c for c in split.comparisons if c._applies and np.isfinite(c.f1.low)]
+    found = [c for c in split.comparisons if c.applies and np.isfinite(c.f1.low)]
     if not found:
         return None
     figure, (axes,) = plots.new_figure(1)
@@ -116,8 +116,8 @@ def _seconds(split: SplitScores) -> Figure | None:
         return None
     figure, (training, answering) = plots.new_figure(2)
     for index, (name, entry) in enumerate(entries.items()):
-        f1, look = entry._macro_f1(domains), {"color": plots.style(index)["color"]}
-        trained = fmean(result._seconds for result in entry.results)
+        f1, look = entry.macro_f1(domains), {"color": plots.style(index)["color"]}
+        trained = fmean(result.seconds for result in entry.results)
         scored = fmean(result.splits[split.questions.split].seconds for result in entry.results)
         training.plot(trained, f1, "o", label=name, **look)
         answering.plot(100 * scored / len(domains), f1, "o", **look)

@@ -9,7 +9,7 @@ from metaqa.studies.inputs import digest, slug
 from metaqa.studies.records import Answers, Questions, Result, Scored, Trained
 
 
-class _Joiner:
+class Joiner:
     """Joins a row's results seed by seed, and keeps the joined questions by their names."""
 
     def __init__(self, read: Callable[[str], Questions], domains: Sequence[str]) -> None:

@@ -16,7 +16,7 @@ from metaqa.studies import records
 from metaqa.studies.budget import unequal_budgets
 from metaqa.studies.inputs import slug
 from metaqa.studies.records import Answers, Manifest, Questions, Result, Row, Scored, Trained
-from metaqa.studies.report.joining import _Joiner
+from metaqa.studies.report.joining import Joiner
 
 _Saved = TypeVar("_Saved", bound=records.Saved)
 _CURE = "restore it from a copy, or delete the `cells` folder and run the study again"
@@ -39,14 +39,14 @@ class RowScores:
         """`em` or `f1`, [seeds, questions]."""
         return np.asarray(100.0 * np.array([getattr(answers, metric) for answers in self.answers]))
 
-    def _f1_by_domain(self, domains: np.ndarray) -> dict[str, np.ndarray]:
+    def f1_by_domain(self, domains: np.ndarray) -> dict[str, np.ndarray]:
         """Each domain's F1, [seeds]. `domains` holds each question's."""
         f1 = self.percent("f1")
         return {str(name): f1[:, domains == name].mean(1) for name in np.unique(domains)}
 
-    def _macro_f1(self, domains: np.ndarray) -> float:
+    def macro_f1(self, domains: np.ndarray) -> float:
         """The mean over domains and seeds."""
-        return fmean(seeds.mean() for seeds in self._f1_by_domain(domains).values())
+        return fmean(seeds.mean() for seeds in self.f1_by_domain(domains).values())
 
     @property
     def words(self) -> list[int]:
@@ -62,7 +62,7 @@ class Comparison:
     f1: Difference
     em: Difference
     macro_f1: Difference
-    _applies: bool = True  # not if the decoder ignores all that sets the row apart
+    applies: bool = True  # not if the decoder ignores all that sets the row apart
 
 
 @dataclass(frozen=True)
@@ -129,14 +129,14 @@ class StudyResults:
     results: dict[str, list[Result]]  # by label, in the order of their seeds
     splits: list[SplitScores]
     notes: list[str]
-    _tuned_on: Sequence[str] = ()  # domains that settings were chosen on
+    tuned_on: Sequence[str] = ()  # domains that settings were chosen on
 
 
 def read_results(folder: Path) -> StudyResults:
     if not records.manifest_path(folder).is_file():
         raise UserError(f"{folder}: holds no study.json; pass the --out folder of `study run`")
     manifest = _read(Manifest, records.manifest_path(folder))
-    joined = _Joiner(
+    joined = Joiner(
         lambda name: _read(Questions, records.questions_path(folder, name)), manifest.held_out
     )
     results = {}
@@ -175,7 +175,7 @@ def _check_lengths(folder: Path, row: Row, result: Result, name: str, *parts: An
 
 
 def _splits(
-    folder: Path, rows: list[Row], results: dict[str, list[Result]], joined: _Joiner
+    folder: Path, rows: list[Row], results: dict[str, list[Result]], joined: Joiner
 ) -> list[SplitScores]:
     splits: dict[tuple[str, str], SplitScores] = {}
     for row in rows:

@@ -16,18 +16,24 @@ from metaqa.studies.design import TRAINING_STAGES, Settings
 from metaqa.studies.inputs import portable
 from metaqa.studies.records import Result, Trained
 from metaqa.studies.report.results import SplitScores, StudyResults
-from metaqa.studies.report.tables import Table, _conditions, _interval, _verdict, _worst_gain
-from metaqa.studies.stages import _NO_EFFECT_ON_WEIGHTS, _SET_BY_THE_STUDY, _unrecorded_settings
+from metaqa.studies.report.tables import (
+    Table,
+    describe_conditions,
+    describe_verdict,
+    format_interval,
+    worst_gain,
+)
+from metaqa.studies.stages import NO_EFFECT_ON_WEIGHTS, SET_BY_THE_STUDY, unrecorded_settings
 
 _M = TypeVar("_M", bound=BaseModel)
-_NOT_SHOWN = {"command", "precision", "report_splits", *_NO_EFFECT_ON_WEIGHTS, *_SET_BY_THE_STUDY}
+_NOT_SHOWN = {"command", "precision", "report_splits", *NO_EFFECT_ON_WEIGHTS, *SET_BY_THE_STUDY}
 
 
-def _summary_tables(study: StudyResults) -> Iterator[Table]:
+def summary_tables(study: StudyResults) -> Iterator[Table]:
     for split in study.splits:
         if split.decoder == "exact":
             yield _outcome(split, "")
-            others = [domain not in study._tuned_on for domain in split.questions.domains]
+            others = [domain not in study.tuned_on for domain in split.questions.domains]
             if any(others) and not all(others):
                 names = ", ".join(dict.fromkeys(compress(split.questions.domains, others)))
                 yield _outcome(_part(split, others), f" that nothing was tuned on ({names})")
@@ -44,17 +50,17 @@ def _outcome(split: SplitScores, which: str) -> Table:
             {
                 "arm": name,
                 "seeds": str(len(entry.seeds)),
-                "F1": f"{entry._macro_f1(domains):.2f}",
+                "F1": f"{entry.macro_f1(domains):.2f}",
                 "against": found.baseline.row.label if found else "",
-                "difference": _interval(found, found.macro_f1) if found else "",
-                "verdict": _verdict(found, found.macro_f1) if found else "",
-                "worst domain": _worst_gain(found, domains) if found else "",
-                "training minutes": f"{fmean(r._seconds for r in entry.results) / 60:.1f}",
+                "difference": format_interval(found, found.macro_f1) if found else "",
+                "verdict": describe_verdict(found, found.macro_f1) if found else "",
+                "worst domain": worst_gain(found, domains) if found else "",
+                "training minutes": f"{fmean(r.seconds for r in entry.results) / 60:.1f}",
             }
         )
     count = len(set(domains))
     over = f"as a mean over the {count} domains" if count > 1 else "on the one domain"
-    return Table(f"F1 {over}{which}, with 95% intervals. {_conditions(split)}", rows)
+    return Table(f"F1 {over}{which}, with 95% intervals. {describe_conditions(split)}", rows)
 
 
 def _part(split: SplitScores, kept: list[bool]) -> SplitScores:
@@ -106,7 +112,7 @@ def _stage_changes(now: Trained, then: Trained | None, skipped: set[str]) -> lis
     if (command := now.settings.get("command")) not in CONFIGS:
         return []
     usual = resolve(command, {})
-    unrecorded = _unrecorded_settings(usual)
+    unrecorded = unrecorded_settings(usual)
     if then and then.settings.get("command") == command:
         before, said = unrecorded | then.settings, []
     else:

@@ -28,7 +28,7 @@ def scores_table(split: SplitScores) -> Table:
     domains = np.array(split.questions.domains)
     rows = []
     for name, entry in split.entries.items():
-        by_domain = entry._f1_by_domain(domains)
+        by_domain = entry.f1_by_domain(domains)
         row = {
             "arm": name,
             "seeds": _listed(entry.seeds),
@@ -42,7 +42,7 @@ def scores_table(split: SplitScores) -> Table:
             row["worst domain"] = f"{by_domain[worst].mean():.2f} ({worst})"
         rows.append(row | {f"over {LONG_ANSWER_WORDS} words": _long(entry.words)})
     return Table(
-        f"Mean ± standard deviation over seeds. {_conditions(split)} Of the gold answers, "
+        f"Mean ± standard deviation over seeds. {describe_conditions(split)} Of the gold answers, "
         f"{_long(split.questions.gold_words)} are over {LONG_ANSWER_WORDS} words.",
         rows,
     )
@@ -55,16 +55,16 @@ def differences_table(split: SplitScores) -> Table:
             "arm": found.arm.row.label,
             "against": found.baseline.row.label,
             "seeds": f"{len(found.arm.seeds)} and {len(found.baseline.seeds)}",
-            "F1": _interval(found, found.f1),
-            "verdict on F1": _verdict(found, found.f1),
-            "EM": _interval(found, found.em),
+            "F1": format_interval(found, found.f1),
+            "verdict on F1": describe_verdict(found, found.f1),
+            "EM": format_interval(found, found.em),
             **(_over_domains(found, domains) if len(set(domains)) > 1 else {}),
         }
         for found in split.comparisons
     ]
     return Table(
         "Differences, with 95% paired bootstrap intervals over passages and seeds. "
-        + _conditions(split),
+        + describe_conditions(split),
         rows,
     )
 
@@ -86,7 +86,7 @@ def training_table(study: StudyResults) -> Table:
                 "trained or selected on": _listed(folders) or "none",
                 "windows": " + ".join(windows) or "0",
                 "tokens": f"{sum(stage.tokens for stage in stages) / len(results):,.0f}",
-                "minutes": f"{fmean(result._seconds for result in results) / 60:.1f}",
+                "minutes": f"{fmean(result.seconds for result in results) / 60:.1f}",
                 "device": _listed(f"{stage.device} {stage.precision}" for stage in stages),
             }
         )
@@ -97,7 +97,7 @@ def training_table(study: StudyResults) -> Table:
     )
 
 
-def _conditions(split: SplitScores) -> str:
+def describe_conditions(split: SplitScores) -> str:
     results: list[Result] = [r for entry in split.entries.values() for r in entry.results]
     questions = split.questions
     return (
@@ -110,19 +110,19 @@ def _conditions(split: SplitScores) -> str:
 
 def _over_domains(found: Comparison, domains: np.ndarray) -> dict[str, str]:
     return {
-        "macro F1": _interval(found, found.macro_f1),
-        "worst domain": _worst_gain(found, domains),
+        "macro F1": format_interval(found, found.macro_f1),
+        "worst domain": worst_gain(found, domains),
     }
 
 
-def _worst_gain(found: Comparison, domains: np.ndarray) -> str:
+def worst_gain(found: Comparison, domains: np.ndarray) -> str:
     gains = found.arm.percent("f1").mean(0) - found.baseline.percent("f1").mean(0)
     gain, worst = min((gains[domains == name].mean(), name) for name in np.unique(domains))
-    return f"{gain:+.2f} ({worst})" if found._applies else ""
+    return f"{gain:+.2f} ({worst})" if found.applies else ""
 
 
-def _verdict(found: Comparison, gap: Difference) -> str:
-    if not found._applies:
+def describe_verdict(found: Comparison, gap: Difference) -> str:
+    if not found.applies:
         return "does not apply"
     if not np.isfinite(gap.low):
         return "too few passages to tell"
@@ -133,8 +133,8 @@ def _verdict(found: Comparison, gap: Difference) -> str:
     return verdict + (" (one seed)" if lone else "")
 
 
-def _interval(found: Comparison, gap: Difference) -> str:
-    if not found._applies:
+def format_interval(found: Comparison, gap: Difference) -> str:
+    if not found.applies:
         return ""
     bounds = f" [{gap.low:+.2f}, {gap.high:+.2f}]" if np.isfinite(gap.low) else ""
     return f"{gap.difference:+.2f}{bounds}"

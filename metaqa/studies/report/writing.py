@@ -17,7 +17,7 @@ from metaqa.studies.records import Questions
 from metaqa.studies.report.changes import Changes, changes
 from metaqa.studies.report.figures import Named, split_figures, training_figures
 from metaqa.studies.report.results import read_results
-from metaqa.studies.report.summary import _summary_tables
+from metaqa.studies.report.summary import summary_tables
 from metaqa.studies.report.tables import Table, differences_table, scores_table, training_table
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class Section:
 def write_report(folder: Path, out: Path, data: Path | None = None) -> str:
     """Write the report of the results in `folder` into `out`, and give its Markdown."""
     study = read_results(folder)
-    sections = [Section("Summary", list(_summary_tables(study)), [])]
+    sections = [Section("Summary", list(summary_tables(study)), [])]
     for split in study.splits:
         tables = [table for table in (scores_table(split), differences_table(split)) if table.rows]
         examples = _examples(split.questions, data) if data else None

@@ -10,13 +10,13 @@ from metaqa.data.sampling import Sampler
 from metaqa.data.windows import Window
 from metaqa.errors import option
 from metaqa.training.algorithms.base import MetaAlgorithm
-from metaqa.training.algorithms.optimisers import _layered_optimiser, set_lr
+from metaqa.training.algorithms.optimisers import layered_optimiser, set_lr
 
 _WIDEST_LOG_STEP_SIZE = 3.0  # a factor of 20 either way
 
 
 @dataclass
-class _FewShot(MetaAlgorithm):
+class FewShot(MetaAlgorithm):
     """Each task tunes θ to θ' on `episode_shots` questions, with a new optimiser and schedule.
 
     The meta-gradient is θ - θ' for reptile, and the query loss's gradient g at θ' for fomaml.
@@ -27,7 +27,7 @@ class _FewShot(MetaAlgorithm):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._refuse_fp16(option("episode_shots"))
-        layers = self.model._weights_by_layer()
+        layers = self.model.weights_by_layer()
         self._theta = [weight for layer in layers for weight in layer]
         self._layer_of = [number for number, layer in enumerate(layers) for _ in layer]
         self._log_sizes = torch.tensor(self.model._step_sizes or [1.0] * len(layers)).log()
@@ -37,8 +37,8 @@ class _FewShot(MetaAlgorithm):
         meta, size = self.meta, self.settings.batch_size
         assert isinstance(self.data, Sampler) and meta.episode_shots
         tasks = [self.data.draw_task() for _ in range(meta.tasks_per_episode)]
-        shape = meta.episode_shots, meta.inner_steps, size, size * meta._needs_queries
-        episode = [self.data._draw_adaptation(task, *shape) for task in tasks]
+        shape = meta.episode_shots, meta.inner_steps, size, size * meta.needs_queries
+        episode = [self.data.draw_adaptation(task, *shape) for task in tasks]
         start = [weight.detach().clone() for weight in self._theta]
         gradient = [torch.zeros_like(weight) for weight in start]
         slopes = start[0].new_zeros(len(self._log_sizes))
@@ -61,7 +61,7 @@ class _FewShot(MetaAlgorithm):
 
     def _adapt(self, batches: list[list[Window]]) -> None:
         """Tune the model itself: `update` puts θ back, which is cheaper than a clone."""
-        optimiser = _layered_optimiser(self.model, self.settings)
+        optimiser = layered_optimiser(self.model, self.settings)
         for number, windows in enumerate(batches):
             self.objective.backward(self.model, windows, len(windows))
             set_lr(optimiser, self.lr(number, len(batches)))

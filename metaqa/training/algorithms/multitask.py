@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from metaqa.training.algorithms.base import Algorithm
-from metaqa.training.algorithms.optimisers import _layered_optimiser, set_lr
+from metaqa.training.algorithms.optimisers import layered_optimiser, set_lr
 
 
 @dataclass
@@ -12,7 +12,7 @@ class MultiTask(Algorithm):
 
     def __post_init__(self) -> None:
         self.weights = list(self.model.trainable().values())
-        self.optimiser = _layered_optimiser(self.model, self.settings)
+        self.optimiser = layered_optimiser(self.model, self.settings)
 
     def update(self, step: int, steps: int) -> None:
         windows = self.data.draw_mixed_batch(self.settings.batch_size)

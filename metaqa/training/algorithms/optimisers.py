@@ -17,11 +17,11 @@ def ordinary_optimiser(weights: Iterable[Tensor], settings: OptimiserSettings) -
     return AdamW(weights, settings.lr, betas, weight_decay=settings.weight_decay, fused=True)
 
 
-def _layered_optimiser(model: SpanModel, settings: OptimiserSettings) -> Optimizer:
+def layered_optimiser(model: SpanModel, settings: OptimiserSettings) -> Optimizer:
     """For the trainable weights. `set_lr` scales each layer's rate by its step size, if any."""
     if not model._step_sizes:
         return ordinary_optimiser(model.trainable().values(), settings)
-    layers = zip(model._weights_by_layer(), model._step_sizes, strict=True)
+    layers = zip(model.weights_by_layer(), model._step_sizes, strict=True)
     groups: Any = [{"params": weights, "step_size": size} for weights, size in layers if weights]
     return ordinary_optimiser(groups, settings)
 
