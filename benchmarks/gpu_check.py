@@ -21,7 +21,7 @@ from transformers import AutoModelForQuestionAnswering, DistilBertConfig, Distil
 import metaqa
 from benchmarks import report
 from metaqa.data.layout import SAMPLE
-from metaqa.data.writing import write_rows
+from metaqa.data.writing.rows import write_rows
 from metaqa.modeling.hardware import Hardware
 from metaqa.training.loop import TrainingLoop
 from runners.cli import guarded
@@ -127,7 +127,7 @@ def main(argv: Sequence[str]) -> None:
                 "-q",
                 "--tb=line",
                 "--durations=1",
-                "tests/metaqa/test_gpu.py",
+                "tests/modeling/test_gpu.py",
             ],
             "benchmark": [
                 "-m",

@@ -7,13 +7,12 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.timing import Stopwatch
 from benchmarks.workload import BATCH_SIZE, WINDOWS, Workload
-from metaqa.data.sampling import Sampler
+from metaqa.data.tasks.sampling import Sampler
 from metaqa.data.windows import Window
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.lower_layers import LowerLayerCache
 from metaqa.modeling.model import SpanModel
-from metaqa.modeling.pretrained import Pretrained, load_tokenizer
 from metaqa.settings import (
     AdversarySettings,
     MetaSettings,
@@ -24,6 +23,7 @@ from metaqa.settings import (
 )
 from metaqa.settings.commands import FinetuneConfig
 from metaqa.settings.layers import resolve
+from metaqa.storage.pretrained import Pretrained, load_tokenizer
 from metaqa.training.adversary import Adversary
 from metaqa.training.algorithms import Algorithm, MultiTask, Reptile
 from metaqa.training.objective import Objective

@@ -22,8 +22,8 @@ from benchmarks.timing import Stopwatch
 from benchmarks.workload import BATCH_SIZE, WINDOWS, Workload, tokens
 from metaqa.data.windows import Window, Windower, Windows
 from metaqa.modeling.hardware import Hardware
-from metaqa.modeling.pretrained import load_tokenizer
 from metaqa.settings import OptimiserSettings, ReaderSettings
+from metaqa.storage.pretrained import load_tokenizer
 
 _LR = OptimiserSettings().lr
 _LONGEST_ANSWER = ReaderSettings().max_answer_tokens

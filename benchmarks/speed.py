@@ -10,12 +10,12 @@ from benchmarks import contenders, report
 from benchmarks.timing import Result, race, top_operators
 from benchmarks.workload import BATCH_SIZE, Workload
 from metaqa.data.layout import SAMPLE
-from metaqa.data.loading import load
+from metaqa.data.reading.loading import load
 from metaqa.errors import UserError
 from metaqa.files import write_json
-from metaqa.modeling.folders import locate
 from metaqa.modeling.hardware import Hardware
 from metaqa.settings import Precision
+from metaqa.storage.model_files import locate
 from runners.cli import guarded
 
 # Multiples or divisors of an episode's 9 steps, so that Reptile weighs all batches alike.

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from transformers import AutoModelForQuestionAnswering, DistilBertConfig
 
-from metaqa.data.sampling import Sampler
-from metaqa.data.task import Domain
+from metaqa.data.tasks.domain import Domain
+from metaqa.data.tasks.sampling import Sampler
 from metaqa.data.windows import Window, Windower
 from metaqa.examples import Example
-from metaqa.modeling.pretrained import load_tokenizer
 from metaqa.settings import SamplingSettings, WindowSettings
+from metaqa.storage.pretrained import load_tokenizer
 
 BATCH_SIZE = 16
 WINDOWS = WindowSettings()

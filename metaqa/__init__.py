@@ -8,9 +8,9 @@ from metaqa.examples import Answer, DocumentAnswer, Example, Prediction
 
 if TYPE_CHECKING:
     from metaqa.api import finetune, meta_train, multitask
-    from metaqa.data.frames import load_examples
+    from metaqa.data.reading.in_memory import load_examples
+    from metaqa.documents.search import Documents
     from metaqa.inference.reader import Reader
-    from metaqa.inference.retrieval import Documents
     from metaqa.training.algorithms import Algorithm, MetaAlgorithm
     from metaqa.training.callbacks import Callback
 
@@ -36,11 +36,11 @@ __version__ = "0.1.0"
 _LAZY = {
     "Algorithm": "training.algorithms",
     "Callback": "training.callbacks",
-    "Documents": "inference.retrieval",
+    "Documents": "documents.search",
     "MetaAlgorithm": "training.algorithms",
     "Reader": "inference.reader",
     "finetune": "api",
-    "load_examples": "data.frames",
+    "load_examples": "data.reading.in_memory",
     "meta_train": "api",
     "multitask": "api",
 }

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from metaqa.data.frames import Data, aligned_examples, with_column_pairs
 from metaqa.data.layout import SPLITS
+from metaqa.data.reading.in_memory import Data, aligned_examples, with_column_pairs
 from metaqa.errors import UserError
 from metaqa.inference.reader import Reader
 from metaqa.plugins import GIVEN_CODE
-from metaqa.runs.fit import GIVEN_READER, Given, fit
+from metaqa.runs.run import GIVEN_READER, Given, fit
 from metaqa.settings.layers import resolve, with_saved_run
 from metaqa.training.callbacks import Callback
 

@@ -89,9 +89,9 @@ class Prediction:
 class DocumentAnswer:
     """An answer found in a document, or no answer: empty text with both offsets 0.
 
-    `start` and `end` count code points of the document's text. `context` is the stretch of it that
+    `start` and `end` count code points of the document's text. `context` is the chunk of it that
     was read, which begins at `context_start`. `score` ranks one question's answers across
-    documents. `confidence` is as in a `Prediction`, and takes that stretch to be the right one.
+    documents. `confidence` is as in a `Prediction`, and takes that chunk to be the right one.
     """
 
     question: str

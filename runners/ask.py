@@ -7,9 +7,13 @@ from pathlib import Path
 
 from pydantic.dataclasses import dataclass
 
-from metaqa.data.asked import ANSWER_SUFFIXES, read_questions, write_document_answers
-from metaqa.data.sheets import refuse_checked_sheet
-from metaqa.data.writing import check_target
+from metaqa.data.writing.document_answers import (
+    ANSWER_SUFFIXES,
+    read_questions,
+    write_document_answers,
+)
+from metaqa.data.writing.rows import check_target
+from metaqa.data.writing.sheets import refuse_checked_sheet
 from metaqa.errors import UserError
 from metaqa.examples import DocumentAnswer, Example
 from metaqa.files import refuse_inputs_as_outputs
@@ -60,7 +64,7 @@ def main(argv: Sequence[str]) -> None:
     questions = [Example("1", "", flags.question or "", labelled=False)]
     if flags.questions:
         questions = read_questions(flags.questions, flags.read)
-    from metaqa.inference.retrieval import Documents  # only now, so that --help is quick
+    from metaqa.documents.search import Documents  # only now, so that --help is quick
 
     reader = load_reader(flags.model, flags.reader)
     documents = Documents.load(flags.documents, encoding=flags.read.encoding)

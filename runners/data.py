@@ -14,15 +14,15 @@ from rich.console import Console
 from rich.markup import escape
 from rich.table import Table
 
-from metaqa.data import wordnet
-from metaqa.data.loading import DEFAULTS, FINDINGS, load
+from metaqa.data.augmentation import wordnet
+from metaqa.data.reading.loading import DEFAULTS, FINDINGS, load
 from metaqa.data.splits import split_by_passage
-from metaqa.data.writing import check_target, write_rows
+from metaqa.data.writing.rows import check_target, write_rows
 from metaqa.errors import UserError, some
 from metaqa.examples import Example
 from metaqa.files import refuse_inputs_as_outputs
 from metaqa.plugins import without_working_folder
-from metaqa.runs import checking
+from metaqa.runs import data_check
 from metaqa.settings import AugmentSettings, ReadSettings, WindowSettings
 from runners.cli import guarded
 from runners.flags import plain_errors
@@ -49,7 +49,7 @@ def check(
         json: Print the report as JSON, with every id.
         model: Whose tokenizer cuts the windows. It is loaded only if some answer is long.
     """
-    report = checking.check([path, *others], reading, model, windows)
+    report = data_check.check([path, *others], reading, model, windows)
     if json:
         print(dumps(report, indent=2))
     else:
@@ -104,7 +104,7 @@ def augment(
         out: The .jsonl file to write.
         seed: The same seed gives the same copies.
     """
-    from metaqa.data.augmentation import augment as copies_of
+    from metaqa.data.augmentation.copies import augment as copies_of
 
     if copying.augment == "none":
         raise UserError("--augment none makes no copies; choose synonym, eda or repeat")

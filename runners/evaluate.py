@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic.dataclasses import dataclass
 
-from metaqa.data.loading import load
-from metaqa.data.predictions import WRITERS, read_answers
-from metaqa.data.writing import check_target
+from metaqa.data.reading.loading import load
+from metaqa.data.writing.predictions import WRITERS, read_answers
+from metaqa.data.writing.rows import check_target
 from metaqa.errors import UserError, some
 from metaqa.evaluation.metrics import score
 from metaqa.examples import Example, Prediction
@@ -83,8 +83,8 @@ def main(argv: Sequence[str]) -> None:
         about |= {"model": flags.model, "decoder": flags.reader.decoder}
         title = f"{' + '.join(flags.model)}, {flags.reader.decoder} decoder"
     # Only now, so that --help does not wait for NumPy.
+    from metaqa.evaluation.calibration import confidence_summary
     from metaqa.evaluation.comparison import score_differences
-    from metaqa.evaluation.confidence import confidence_summary
 
     scores = score(examples, _texts(answers)) | about
     if rated:

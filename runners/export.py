@@ -6,10 +6,10 @@ from pathlib import Path
 
 from pydantic.dataclasses import dataclass
 
-from metaqa.data.loading import load
+from metaqa.data.reading.loading import load
 from metaqa.files import refuse_inputs_as_outputs
-from metaqa.modeling.folders import check_destination
 from metaqa.settings import STRICT, ReadSettings
+from metaqa.storage.model_files import check_destination
 from runners.answering import parse
 from runners.cli import guarded
 
@@ -36,7 +36,7 @@ def main(argv: Sequence[str]) -> None:
     refuse_inputs_as_outputs([flags.out], [flags.model, flags.check])
     check_destination(flags.out, flags.overwrite, export=True)
     check = load(flags.check, flags.read, labelled=False) if flags.check else None
-    from metaqa.inference.exporting import describe_comparison  # only now: it waits for torch
+    from metaqa.inference.export_check import describe_comparison  # only now: it waits for torch
     from metaqa.inference.reader import Reader
 
     reader = Reader.load(flags.model, device="cpu")

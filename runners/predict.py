@@ -9,17 +9,21 @@ from typing import Any
 
 from pydantic.dataclasses import dataclass
 
-from metaqa.data.loading import Loaded, load_to_disk
-from metaqa.data.predictions import check_output_path, check_questions_fit, write_predictions
-from metaqa.data.resuming import PartialAnswers, questions_hash
-from metaqa.data.sheets import refuse_checked_sheet
+from metaqa.data.reading.loading import Loaded, load_to_disk
+from metaqa.data.writing.partial_answers import PartialAnswers, questions_hash
+from metaqa.data.writing.predictions import (
+    check_output_path,
+    check_questions_fit,
+    write_predictions,
+)
+from metaqa.data.writing.sheets import refuse_checked_sheet
 from metaqa.errors import StoppedError, UserError
 from metaqa.examples import Example
 from metaqa.files import refuse_inputs_as_outputs
-from metaqa.modeling.folders import model_version
 from metaqa.modeling.memory import out_of_memory_names
 from metaqa.progress import tracked
 from metaqa.settings import STRICT, Count, ReadSettings
+from metaqa.storage.model_files import model_version
 from runners.answering import (
     Models,
     ReaderFlags,

@@ -8,10 +8,10 @@ from typing import Literal
 
 from pydantic.dataclasses import dataclass
 
-from metaqa.data.loading import load_to_disk
 from metaqa.data.picking import label_studio_task, least_sure, spread_over_passages
-from metaqa.data.sheets import refuse_checked_sheet, review_row, write_sheet
-from metaqa.data.writing import check_target
+from metaqa.data.reading.loading import load_to_disk
+from metaqa.data.writing.rows import check_target
+from metaqa.data.writing.sheets import refuse_checked_sheet, review_row, write_sheet
 from metaqa.errors import UserError
 from metaqa.files import atomic, refuse_inputs_as_outputs, write_json
 from metaqa.settings import STRICT, Count, ReadSettings, Size

@@ -71,8 +71,8 @@ def _targets() -> dict[str, tuple[list[bytes], Callable[[bytes], bytes]]]:
 
 
 def _check(path: Path) -> None:
-    from metaqa.data.loading import load
-    from metaqa.data.predictions import read_predictions
+    from metaqa.data.reading.loading import load
+    from metaqa.data.writing.predictions import read_predictions
     from metaqa.errors import UserError
 
     with suppress(UserError):
@@ -93,8 +93,8 @@ def _main(target: str = "", *flags: str) -> None:
     seeds, as_file = targets[target]
     atheris = import_module("atheris")
     with atheris.instrument_imports(include=["metaqa"]):
-        import_module("metaqa.data.loading")
-        import_module("metaqa.data.predictions")
+        import_module("metaqa.data.reading.loading")
+        import_module("metaqa.data.writing.predictions")
     logging.disable(logging.WARNING)
     folder = Path(tempfile.mkdtemp(prefix="fuzz-"))
     (corpus := folder / "corpus").mkdir()

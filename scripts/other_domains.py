@@ -11,11 +11,11 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from metaqa.data.loading import load
+from metaqa.data.reading.loading import load
 from metaqa.data.splits import split_by_passage
-from metaqa.data.writing import write_rows
+from metaqa.data.writing.rows import write_rows
 from metaqa.examples import Answer, Example
-from metaqa.runs.corpus import at_most
+from metaqa.runs.inputs import at_most
 
 MARGIN = 2000  # characters kept around a COVID-QA answer
 

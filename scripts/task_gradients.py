@@ -16,14 +16,14 @@ from scipy.stats import bootstrap
 
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.lower_layers import shared_in
-from metaqa.modeling.pretrained import Pretrained
-from metaqa.runs.assembly import build_sampler
-from metaqa.runs.corpus import read_corpus
+from metaqa.runs.inputs import read_corpus
 from metaqa.settings import TaskSettings
 from metaqa.settings.commands import MetaConfig
+from metaqa.storage.pretrained import Pretrained
 from metaqa.studies.cells import plan
 from metaqa.studies.design import read_study
 from metaqa.training.objective import Objective
+from metaqa.training.setup import build_sampler
 
 _DRAWS, _WINDOWS = 32, 8
 _BUILDERS = {

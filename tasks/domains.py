@@ -15,13 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from metaqa.data.alignment import align
-from metaqa.data.loading import load
+from metaqa.data.reading.loading import load
 from metaqa.data.splits import passage_key
-from metaqa.data.writing import write_squad
+from metaqa.data.writing.rows import write_squad
 from metaqa.examples import Example
 from tasks import robustqa
-from tasks._fetching import check_url, fetch
-from tasks._makers import ROW_READERS
+from tasks.fetching import check_url, fetch
+from tasks.makers import ROW_READERS
 
 _log = logging.getLogger(__name__)
 _GITHUB = "https://raw.githubusercontent.com/"

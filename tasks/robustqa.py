@@ -7,11 +7,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from metaqa.data.loading import load
-from metaqa.data.writing import write_squad
+from metaqa.data.reading.loading import load
+from metaqa.data.writing.rows import write_squad
 from metaqa.errors import UserError, some
 from metaqa.examples import Example
-from tasks._fetching import check_url, fetch
+from tasks.fetching import check_url, fetch
 
 log = logging.getLogger(__name__)
 URL = "https://s3.us-east-2.amazonaws.com/mrqa/release/v2/"

@@ -15,11 +15,10 @@ import metaqa
 from metaqa import Answer, Example, Reader, UserError
 from metaqa.data import cache
 from metaqa.data.layout import SAMPLE
-from metaqa.runs import fit
 from metaqa.settings import MetaSettings
 from metaqa.settings.layers import resolve
 from runners import cli
-from tests.metaqa import toy
+from tests import toy
 
 EXAMPLES = toy.examples(count=6)
 ROWS = [
@@ -48,7 +47,7 @@ TRAINERS = [metaqa.finetune, metaqa.meta_train, metaqa.multitask]
 @pytest.fixture(autouse=True)
 def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(fit, "plot_run", lambda *_: None)
+    monkeypatch.setattr("metaqa.runs.plots.plot_run", lambda *_: None)
 
 
 @pytest.fixture

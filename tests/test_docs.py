@@ -11,7 +11,6 @@ from openpyxl import load_workbook
 
 import metaqa
 from metaqa import Reader
-from metaqa.runs import fit
 from metaqa.settings.layers import preset_names
 from runners import cli
 
@@ -32,7 +31,7 @@ def commands(page):
 @pytest.fixture
 def checkout(tiny_hub, monkeypatch):
     shutil.copytree(ROOT / "docs/example", "docs/example")
-    monkeypatch.setattr(fit, "plot_run", lambda *_: None)
+    monkeypatch.setattr("metaqa.runs.plots.plot_run", lambda *_: None)
 
 
 def test_the_spreadsheet_page_runs_from_top_to_bottom(checkout, capsys):

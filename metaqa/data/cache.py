@@ -15,8 +15,8 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from metaqa import __version__
-from metaqa.data import wordnet
-from metaqa.data.augmentation import augment
+from metaqa.data.augmentation import wordnet
+from metaqa.data.augmentation.copies import augment
 from metaqa.data.windows import Windower, Windows
 from metaqa.examples import Example
 from metaqa.files import atomic

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from metaqa.data.formats.columns import is_read_back
+from metaqa.data.reading.columns import is_read_back
 from metaqa.data.splits import passage_key
 from metaqa.examples import Example, Prediction
 

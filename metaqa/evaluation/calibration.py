@@ -1,59 +1,125 @@
-"""Settings fitted to data: answer length limits, the length prior and the abstention threshold."""
+"""Confidence as the chance of a right answer: fitting that, and checking how well it holds.
+
+An answer is right if its F1 is over 0.5. The chance is a logistic curve over two features: the
+log-odds of the answer's expected F1 against the reader's own likeliest spans, and its no-answer
+margin. The first tells whether the reader hesitates between places; the second, whether it
+thinks that the passage holds an answer at all.
+"""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from metaqa.evaluation.metrics import score_question
 from metaqa.examples import Example, Prediction
-from metaqa.settings import ReaderSettings
 
-_PRIOR_BANDWIDTH = 0.35  # in log tokens
-_PRIOR_FLOOR = 0.02  # the share of the prior that is spread evenly
-_PRIOR_LENGTHS = 1024  # longer answers share the last entry
-
-
-def fit_length_threshold(answer_tokens: np.ndarray) -> int:
-    """The least k for which the length penalty spares 95% of these answers."""
-    if not len(answer_tokens):
-        return 0  # every label is the one-token "no answer"
-    return int(np.quantile(answer_tokens, 0.95, method="inverted_cdf")) - 1
+_RIGHT_ABOVE = 0.5  # F1
+_FEWEST_QUESTIONS = 20
+_PRECISIONS = (80, 90, 95)
+_MOST_BINS, _ANSWERS_A_BIN = 10, 30
 
 
-def fit_max_answer_tokens(answer_tokens: np.ndarray) -> int:
-    """The usual limit, or more if over 2% of these answers need it."""
-    usual = ReaderSettings().max_answer_tokens
-    if not len(answer_tokens):
-        return usual
-    return max(usual, int(np.quantile(answer_tokens, 0.98, method="inverted_cdf")))
+class ConfidenceBin(NamedTuple):
+    """Answers of like confidence."""
+
+    answers: int
+    confidence: float  # their mean
+    right: float  # the share that is right
 
 
-def fit_length_prior(answer_tokens: np.ndarray, longest: int) -> tuple[float, ...]:
-    """log P(length) for lengths 1 to `longest`, or to 1,024 if that is less.
+def _features(answer: Prediction) -> list[float]:
+    expected = min(max(answer.expected_f1, 0.01), 0.99)
+    return [float(np.log(expected / (1 - expected))), answer.no_answer_margin]
 
-    A hundred answers leave gaps, so each is spread over its neighbours in log length.
+
+def _given(
+    examples: Sequence[Example], answers: Sequence[Prediction]
+) -> tuple[list[Prediction], np.ndarray]:
+    """The answers that are not blank, and whether each is right."""
+    pairs = [(e, answer) for e, answer in zip(examples, answers, strict=True) if answer.text]
+    right = [score_question(e, {e.id: answer.text})[1] > _RIGHT_ABOVE for e, answer in pairs]
+    return [answer for _, answer in pairs], np.array(right, bool)
+
+
+def fit_calibration(
+    examples: Sequence[Example], answers: Sequence[Prediction]
+) -> tuple[float, ...]:
+    """The curve's intercept and two weights, from held-out answers. Empty if they are too few.
+
+    As in Platt scaling, the targets stop short of 0 and 1, so that a few answers that are all
+    right do not promise certainty.
     """
-    if not len(answer_tokens):
+    given, right = _given(examples, answers)
+    if len(given) < _FEWEST_QUESTIONS:
         return ()
-    longest = min(longest, _PRIOR_LENGTHS)
-    seen, counts = np.unique(np.minimum(answer_tokens, longest), return_counts=True)
-    distance = np.log(np.arange(1, longest + 1)) - np.log(seen)[:, None]
-    kernels = np.exp(-0.5 * (distance / _PRIOR_BANDWIDTH) ** 2)
-    density = counts @ (kernels / kernels.sum(1, keepdims=True)) / counts.sum()
-    return tuple(np.log((1 - _PRIOR_FLOOR) * density + _PRIOR_FLOOR / longest).tolist())
+    from sklearn.linear_model import LogisticRegression
+
+    features = np.array([_features(answer) for answer in given])
+    mean, spread = features.mean(0), features.std(0).clip(1e-3)
+    targets = np.where(right, (right.sum() + 1) / (right.sum() + 2), 1 / ((~right).sum() + 2))
+    fitted = LogisticRegression().fit(
+        np.tile((features - mean) / spread, (2, 1)),
+        np.repeat([1, 0], len(given)),
+        sample_weight=np.concatenate([targets, 1 - targets]),
+    )
+    weights = fitted.coef_[0] / spread
+    return (float(fitted.intercept_[0] - weights @ mean), *weights.tolist())
 
 
-def fit_abstention(examples: Sequence[Example], answers: Sequence[Prediction]) -> float:
-    """The no-answer margin above which giving no answer yields the best F1.
+def with_calibration(best: Prediction, curve: Sequence[float]) -> Prediction:
+    """With the chance that it is right as its confidence. Runners-up keep their proportion."""
+    if not best.text:
+        return best
+    chance = float(np.exp(-np.logaddexp(0, -np.dot(curve, [1, *_features(best)]))))
+    scale = chance / best.confidence if best.confidence else 0.0
+    others = tuple(replace(other, confidence=other.confidence * scale) for other in best.runners_up)
+    return replace(best, confidence=chance, runners_up=others)
 
-    `answers` were made without abstaining. The threshold lies midway between two margins.
-    """
-    gains = [
-        score_question(e, {e.id: answer.text})[1] - score_question(e, {e.id: ""})[1]
-        for e, answer in zip(examples, answers, strict=True)
+
+def confidence_bins(
+    examples: Sequence[Example], answers: Sequence[Prediction]
+) -> list[ConfidenceBin]:
+    """The answers in groups of one size, from the least sure to the surest."""
+    given, right = _given(examples, answers)
+    confidence = np.array([answer.confidence for answer in given])
+    count = min(max(len(given) // _ANSWERS_A_BIN, 1), _MOST_BINS)
+    groups = np.array_split(np.argsort(confidence, kind="stable"), count) if given else []
+    return [
+        ConfidenceBin(len(g), float(confidence[g].mean()), float(right[g].mean())) for g in groups
     ]
-    margins, group = np.unique([a.no_answer_margin for a in answers], return_inverse=True)
-    gain_of_answering = np.concatenate([[0], np.cumsum(np.bincount(group, gains))])
-    edges = np.concatenate([[margins[0] - 2], margins, [margins[-1] + 2]])
-    answered = int(gain_of_answering.argmax())
-    return float((edges[answered] + edges[answered + 1]) / 2)
+
+
+def confidence_summary(
+    examples: Sequence[Example], answers: Sequence[Prediction], calibrated: bool | None
+) -> dict[str, Any]:
+    """`error` is the mean gap, over the bins, between confidence and the share that is right."""
+    given, right = _given(examples, answers)
+    gaps = [b.answers * abs(b.confidence - b.right) for b in confidence_bins(examples, answers)]
+    confidence = np.array([answer.confidence for answer in given])
+    return {
+        "calibrated": calibrated,
+        "error": sum(gaps) / len(given) if given else None,
+        "coverage": [_coverage(confidence, right, p, len(examples)) for p in _PRECISIONS],
+    }
+
+
+def _coverage(confidence: np.ndarray, right: np.ndarray, precision: int, asked: int) -> Any:
+    """The most questions that one threshold answers at this precision, and that threshold."""
+    levels, group = np.unique(-confidence, return_inverse=True)  # ties go together
+    answered, correct = (np.cumsum(np.bincount(group, w)) for w in (None, right))
+    count, threshold = 0, None
+    if len(enough := np.flatnonzero(100 * correct >= precision * answered)):
+        last = enough[-1]
+        count = int(answered[last])
+        below = -levels[last + 1] if last + 1 < len(levels) else -1.0
+        threshold = _shortest_between(float(below), float(-levels[last]))
+    share = 100 * count / asked
+    return {"precision": precision, "questions": count, "share": share, "min_confidence": threshold}
+
+
+def _shortest_between(below: float, top: float) -> float:
+    """A number of few digits that is over `below` and not over `top`."""
+    floors = (float(np.floor(top * 10**digits) / 10**digits) for digits in range(2, 17))
+    return next((floor for floor in floors if below < floor <= top), top)

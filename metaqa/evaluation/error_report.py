@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-from metaqa.evaluation.confidence import ConfidenceBin, confidence_bins
+from metaqa.evaluation.calibration import ConfidenceBin, confidence_bins
 from metaqa.evaluation.metrics import normalise, score_question
 from metaqa.examples import Example, Prediction
 from metaqa.files import atomic

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from metaqa.evaluation.metrics import normalise, score_answer
 from metaqa.examples import Prediction
-from metaqa.inference._edges import trim_punctuation, whole_characters
+from metaqa.inference.span_edges import trim_punctuation, whole_characters
 from metaqa.settings import Decoder, ReaderSettings
 
 _CANDIDATES = 500

@@ -12,25 +12,25 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from metaqa.data.frames import Data, load_examples, stream_questions
 from metaqa.data.overlap import warn_of_overlap
+from metaqa.data.reading.in_memory import Data, load_examples, stream_questions
 from metaqa.data.windows import Windows, warn_of_cut_questions
 from metaqa.errors import UserError, option
-from metaqa.evaluation.confidence import confidence_summary, with_calibration
+from metaqa.evaluation.calibration import confidence_summary, with_calibration
 from metaqa.evaluation.metrics import score
 from metaqa.examples import DocumentAnswer, Example, Prediction
-from metaqa.inference.backends import BATCH_SIZES, Backend, TorchBackend
+from metaqa.inference.backends.pytorch import BATCH_SIZES, Backend, TorchBackend
 from metaqa.inference.decoding import Candidates, average, choose, decode
-from metaqa.modeling.exported import CPU, Exported
-from metaqa.modeling.folders import check_destination, is_export
 from metaqa.progress import tracked
 from metaqa.settings import Decoder, Precision, ReaderSettings
 from metaqa.settings.layers import with_changes
+from metaqa.storage.exported import CPU, Exported
+from metaqa.storage.model_files import check_destination, is_export
 
 if TYPE_CHECKING:  # an exported reader must not wait for torch
-    from metaqa.inference.retrieval import Documents
+    from metaqa.documents.search import Documents
     from metaqa.modeling.hardware import Hardware
-    from metaqa.modeling.pretrained import Pretrained
+    from metaqa.storage.pretrained import Pretrained
 
 QUESTIONS_AT_ONCE = 128
 
@@ -152,8 +152,8 @@ class Reader:
                 or with `each` 3 of each document.
             each: Give one answer for each document instead, in their order, blank or not.
         """
-        from metaqa.inference.asking import ask_documents
-        from metaqa.inference.retrieval import Documents
+        from metaqa.documents.search import Documents
+        from metaqa.inference.document_answers import ask_documents
 
         if not (isinstance(question, str) and question.strip()):
             raise UserError("pass one question as text, and then the documents")
@@ -210,7 +210,7 @@ class Reader:
         Returns:
             How many questions were compared, and how many got the same answer.
         """
-        from metaqa.inference.exporting import export_reader
+        from metaqa.inference.export_check import export_reader
 
         member = self._to_save("exported")
         path = check_destination(folder, overwrite, export=True)
@@ -284,7 +284,7 @@ class Reader:
         member, *others = self.members
         if isinstance(member, Exported):
             raise UserError(f"an export or an int8 reader cannot be {use}; load its source model")
-        from metaqa.modeling.quantising import Int8Linear
+        from metaqa.inference.backends.int8 import Int8Linear
 
         if others or any(isinstance(layer, Int8Linear) for layer in member.model.modules()):
             kind = "an ensemble" if others else "an int8 reader"
@@ -306,9 +306,9 @@ def _members(
             )
         return [Exported.load(Path(name).expanduser()) for name in names], CPU
 
+    from metaqa.inference.backends.int8 import as_int8
     from metaqa.modeling.hardware import Hardware
-    from metaqa.modeling.pretrained import Pretrained
-    from metaqa.modeling.quantising import as_int8
+    from metaqa.storage.pretrained import Pretrained
 
     hardware = Hardware.choose("cpu" if int8 and device == "auto" else device, precision)
     if int8 and (hardware.device.type, hardware.precision) != ("cpu", "fp32"):

@@ -1,1 +1,1 @@
-"""The span model: packed batches, kernels, hardware, loading and saving."""
+"""The network: packed batches, kernels, hardware and frozen layers."""

@@ -4,14 +4,14 @@ from pathlib import Path
 from statistics import median_low
 from typing import Any
 
-from metaqa.data import wordnet
-from metaqa.data.sampling import Sampler
+from metaqa.data.augmentation import wordnet
+from metaqa.data.tasks.sampling import Sampler
 from metaqa.errors import some
-from metaqa.runs.assembly import task_settings
-from metaqa.runs.corpus import Corpus
+from metaqa.runs.inputs import Corpus
 from metaqa.settings.commands import Config
 from metaqa.training.algorithms import Algorithm, Reptile
 from metaqa.training.algorithms.cloning import cloner
+from metaqa.training.setup import task_settings
 
 _MOST_LISTED = 12  # domains
 

@@ -9,10 +9,10 @@ from typing import Any
 from urllib.parse import quote
 
 from metaqa.errors import UserError, option
-from metaqa.runs.contents import is_finished
-from metaqa.runs.corpus import by_domain, read_corpus
-from metaqa.runs.fit import checked_config, train
-from metaqa.runs.folder import RunFolder
+from metaqa.runs.inputs import by_domain, read_corpus
+from metaqa.runs.run import checked_config, train
+from metaqa.runs.run_files import is_finished
+from metaqa.runs.run_folder import RunFolder
 from metaqa.settings.commands import FinetuneConfig
 from metaqa.settings.layers import SAVED_CONFIG, saved_config_path
 

@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 import torch
 
-from metaqa.data.sampling import Sampler
-from metaqa.data.task import Domain
+from metaqa.data.tasks.domain import Domain
+from metaqa.data.tasks.sampling import Sampler
 from metaqa.data.windows import Windows, warn_of_cut_questions
-from metaqa.evaluation.calibration import fit_abstention
-from metaqa.evaluation.confidence import fit_calibration
+from metaqa.evaluation.abstention import fit_abstention
+from metaqa.evaluation.calibration import fit_calibration
 from metaqa.evaluation.metrics import score
 from metaqa.examples import Example, Prediction
-from metaqa.inference.backends import TorchBackend
+from metaqa.inference.backends.pytorch import TorchBackend
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import SpanModel
-from metaqa.modeling.pretrained import Pretrained
-from metaqa.runs.corpus import Corpus, at_most, by_domain
+from metaqa.runs.inputs import Corpus, at_most, by_domain
 from metaqa.settings import Decoder, OptimiserSettings, SamplingSettings
 from metaqa.settings.commands import Config
+from metaqa.storage.pretrained import Pretrained
 from metaqa.training.algorithms import MultiTask
 from metaqa.training.algorithms.cloning import clone
 from metaqa.training.objective import Objective

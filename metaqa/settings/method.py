@@ -51,7 +51,7 @@ class ReaderSettings:
     """Give no answer when the no-answer margin exceeds this. None: always answer."""
     calibration: tuple[()] | tuple[float, float, float] = ()
     """The logistic curve that makes confidence the chance of a right answer: its intercept, and
-    its weights for the two features in `metaqa.evaluation.confidence`. Empty: there is none."""
+    its weights for the two features in `metaqa.evaluation.calibration`. Empty: there is none."""
     step_sizes: tuple[Rate, ...] = ()
     """Meta-learned factors on the learning rate of later training: for the embeddings, each layer
     from the lowest, and the head. Empty: there are none."""

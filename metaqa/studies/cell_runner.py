@@ -7,14 +7,14 @@ from statistics import fmean
 from typing import Any
 
 from metaqa.data.layout import SAMPLE, find_split
-from metaqa.data.loading import load
+from metaqa.data.reading.loading import load
 from metaqa.errors import UserError
 from metaqa.examples import Example
 from metaqa.modeling.hardware import Hardware
-from metaqa.runs.contents import RESULTS, is_finished, read_record
-from metaqa.runs.fit import train
 from metaqa.runs.per_domain import finished_runs, train_each_domain
 from metaqa.runs.plots import read_log
+from metaqa.runs.run import train
+from metaqa.runs.run_files import RESULTS, is_finished, read_record
 from metaqa.settings.commands import FinetuneConfig
 from metaqa.settings.layers import SAVED_CONFIG
 from metaqa.studies import records

@@ -10,10 +10,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from metaqa.errors import UserError
-from metaqa.modeling.folders import load_settings, locate
-from metaqa.runs.inheriting import inheritable_settings
 from metaqa.settings import Precision
+from metaqa.settings.inheritance import inheritable_settings
 from metaqa.settings.layers import flatten
+from metaqa.storage.model_files import load_settings, locate
 from metaqa.studies.design import TRAINING_STAGES, Arm, Score, Settings, Study, complaint
 from metaqa.studies.inputs import digest, model_hash, portable, slug, split_hashes, split_name
 from metaqa.studies.protocols import held_out_domains, leaving_out, with_placeholders_filled

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from metaqa.data.layout import find_split
-from metaqa.data.loading import is_data, visible
+from metaqa.data.reading.loading import is_data, visible
 
 
 def digest(*parts: Any) -> str:

@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from metaqa.runs.contents import is_finished
-from metaqa.runs.fit import planned_windows
+from metaqa.runs.run import planned_windows
+from metaqa.runs.run_files import is_finished
 from metaqa.studies.budget import unequal_budgets
 from metaqa.studies.cells import Cell
 from metaqa.studies.inputs import portable

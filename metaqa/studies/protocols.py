@@ -3,7 +3,7 @@
 from typing import Any
 
 from metaqa.data.layout import find_split
-from metaqa.data.loading import load
+from metaqa.data.reading.loading import load
 from metaqa.errors import UserError
 from metaqa.studies.design import Score, Settings, Study
 

@@ -15,13 +15,13 @@ from metaqa.errors import UserError
 from metaqa.evaluation.metrics import score_question
 from metaqa.examples import Example, Prediction
 from metaqa.files import atomic
-from metaqa.inference.backends import TorchBackend
+from metaqa.inference.backends.pytorch import TorchBackend
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
-from metaqa.modeling.pretrained import Pretrained
-from metaqa.runs.corpus import by_domain
+from metaqa.runs.inputs import by_domain
 from metaqa.runs.per_domain import domain_folder
 from metaqa.settings import Decoder, LoopSettings
+from metaqa.storage.pretrained import Pretrained
 from metaqa.studies.records import Answers, Scored
 from metaqa.training.selection import Selector
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from metaqa.data.layout import find_split
 from metaqa.errors import UserError
-from metaqa.runs.inheriting import with_inherited
 from metaqa.settings.commands import CONFIGS, Config
+from metaqa.settings.inheritance import with_inherited
 from metaqa.settings.layers import flatten, resolve
 from metaqa.studies.design import Settings
 from metaqa.studies.inputs import digest, model_hash, portable, split_hashes

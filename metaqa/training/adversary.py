@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from metaqa.data.source import TaskSource
+from metaqa.data.tasks.source import TaskSource
 from metaqa.modeling.batching import Batch, collate
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import Output, SpanModel

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from metaqa.data.source import TaskSource
+from metaqa.data.tasks.source import TaskSource
 from metaqa.data.windows import Window
 from metaqa.modeling.batching import Batch
 from metaqa.modeling.hardware import Hardware

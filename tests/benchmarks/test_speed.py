@@ -18,8 +18,7 @@ from benchmarks.timing import Result
 from benchmarks.workload import Workload
 from metaqa import UserError
 from metaqa.modeling.hardware import Hardware
-from tests import tiny
-from tests.metaqa import toy
+from tests import tiny, toy
 
 EXAMPLES = [example for domain in toy.DOMAINS for example in toy.examples(domain)]
 

@@ -5,7 +5,7 @@ import pytest
 
 from metaqa.data import cache
 from metaqa.settings import AugmentSettings
-from tests.metaqa import toy
+from tests import toy
 
 
 def test_windows_are_cached_by_content_tokenizer_and_settings(tmp_path, monkeypatch):

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from metaqa.data.layout import SAMPLE
-from metaqa.data.loading import load
-from metaqa.data.writing import write_rows
+from metaqa.data.reading.loading import load
+from metaqa.data.writing.rows import write_rows
 from tests import tiny
 
 GOLD = SAMPLE / "oodomain_val"

@@ -6,9 +6,9 @@ from typing import Any
 
 import pytest
 
-from metaqa.data import wordnet
-from metaqa.data.loading import load
-from metaqa.data.writing import write_rows
+from metaqa.data.augmentation import wordnet
+from metaqa.data.reading.loading import load
+from metaqa.data.writing.rows import write_rows
 from metaqa.examples import Answer, Example
 from runners import data
 from runners.cli import guarded

@@ -7,11 +7,11 @@ import torch
 
 from metaqa import Reader, finetune
 from metaqa.data.layout import SAMPLE
-from metaqa.data.writing import write_rows
+from metaqa.data.writing.rows import write_rows
 from metaqa.examples import Answer, Example
-from metaqa.modeling.pretrained import Pretrained
 from metaqa.settings.layers import resolve, to_toml
-from tests.metaqa import toy
+from metaqa.storage.pretrained import Pretrained
+from tests import toy
 
 ALL = ["--max-questions", "None"]
 LEARN = [*ALL, "--steps", 60, "--lr", 0.01, "--batch-size", 8, "--blend", 1, "--keep", "best"]

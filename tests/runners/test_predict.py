@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from metaqa.data.predictions import WRITERS
-from metaqa.data.resuming import PartialAnswers
+from metaqa.data.writing.partial_answers import PartialAnswers
+from metaqa.data.writing.predictions import WRITERS
 from metaqa.examples import Prediction
 from metaqa.inference.reader import Reader
 

@@ -15,16 +15,16 @@ from typing import Any
 import pooch.core
 import pytest
 
-from metaqa.data.loading import load
-from metaqa.data.writing import write_squad
+from metaqa.data.reading.loading import load
+from metaqa.data.writing.rows import write_squad
 from metaqa.errors import UserError
-from metaqa.runs.corpus import read_corpus
+from metaqa.runs.inputs import read_corpus
 from metaqa.settings.layers import resolve
 from runners import data
 from runners.cli import guarded
 from tasks import domains
 from tasks import robustqa as download
-from tasks._fetching import _RETRIES
+from tasks.fetching import _RETRIES
 
 DOMAINS = ("duorc", "race", "relation_extraction")
 

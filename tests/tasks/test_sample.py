@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import tasks
-from metaqa.data.loading import load
+from metaqa.data.reading.loading import load
 from metaqa.settings import ReadSettings
 
 SAMPLE = Path(tasks.__file__).parent / "sample"

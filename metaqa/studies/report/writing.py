@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from metaqa.data.loading import load
+from metaqa.data.reading.loading import load
 from metaqa.examples import Example
 from metaqa.runs import plots
 from metaqa.studies.inputs import file_hashes

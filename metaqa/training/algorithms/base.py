@@ -6,7 +6,7 @@ from typing import Any
 
 from torch.optim import Optimizer
 
-from metaqa.data.source import TaskSource
+from metaqa.data.tasks.source import TaskSource
 from metaqa.errors import UserError, option
 from metaqa.modeling.model import SpanModel
 from metaqa.settings import MetaSettings, OptimiserSettings

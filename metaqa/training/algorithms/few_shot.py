@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from metaqa.data.sampling import Sampler
+from metaqa.data.tasks.sampling import Sampler
 from metaqa.data.windows import Window
 from metaqa.errors import option
 from metaqa.training.algorithms.base import MetaAlgorithm

@@ -1,0 +1,139 @@
+"""A teacher's span probabilities, as training targets for a smaller reader."""
+
+import json
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from metaqa.data.cache import cached_arrays, fingerprint
+from metaqa.data.targets import Target
+from metaqa.examples import Answer, Example
+from metaqa.inference.decoding import Candidates, choose
+from metaqa.inference.reader import Reader
+from metaqa.modeling.hardware import Hardware
+from metaqa.progress import tracked
+from metaqa.runs.inputs import Corpus, TrainingSet, by_domain
+from metaqa.settings.commands import Config
+from metaqa.settings.inheritance import inheritable_settings, with_inherited
+from metaqa.settings.layers import flatten, resolve
+from metaqa.storage.model_files import load_settings, locate, model_version
+from metaqa.storage.pretrained import Pretrained
+
+_log = logging.getLogger(__name__)
+Train = Callable[[Config, Corpus, Pretrained | None], Reader]  # a run that writes nothing
+_SPANS = 32  # kept for each question
+_GOLD_SHARE = 0.5  # of a labelled question's target
+_QUESTIONS_AT_ONCE = 16
+
+
+def with_teacher_targets(
+    config: Config, corpus: Corpus, hardware: Hardware, train: Train, cache: bool
+) -> Corpus:
+    """The corpus with the teacher's targets: for the unlabelled questions, or else the labelled."""
+    own = [part for part in corpus.training if part.share is None]
+    questions = corpus.unlabelled or [example for part in own for example in part.examples]
+    targets = [
+        _tempered(spans, probabilities, config.teaching.teacher_temperature)
+        for spans, probabilities in zip(
+            *_teacher_spans(config, corpus, questions, hardware, train, cache), strict=True
+        )
+    ]
+    if not corpus.unlabelled:
+        mixed = map(_with_gold, questions, targets)
+        training = [
+            replace(part, targets=[next(mixed) for _ in part.examples])
+            if part.share is None
+            else part
+            for part in corpus.training
+        ]
+        return replace(corpus, training=training)
+
+    training = list(corpus.training)
+    by_question = dict(zip(questions, targets, strict=True))
+    for name, group in by_domain(questions).items():
+        same = [i for i, part in enumerate(training) if part.name == name and part.share is None]
+        if not same:
+            training.append(TrainingSet("unlabelled", [], in_domain=False))
+        part = training[place := same[-1] if same else -1]
+        training[place] = replace(
+            part,
+            examples=[*part.examples, *(_labelled(e, by_question[e]) for e in group)],
+            targets=[None] * len(part.examples) + [by_question[e] for e in group],
+        )
+    return replace(corpus, training=training)
+
+
+def _teacher_spans(
+    config: Config,
+    corpus: Corpus,
+    questions: Sequence[Example],
+    hardware: Hardware,
+    train: Train,
+    cache: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each question's spans, [questions, n, 2], and their probabilities. (0, 0) is no answer."""
+    name, flat = str(config.teaching.teacher), flatten(config)
+    labels = [p for p in corpus.training if not p.in_domain and config.teaching.adapt_teacher]
+    shared = {key: flat[key] for key in ("seed", "device", "micro_batch_size")}
+    tuning = resolve("finetune", shared | {"model": name, "precision": hardware.precision})
+    tuning = with_inherited(tuning, inheritable_settings(load_settings(locate(name))))
+
+    def compute() -> dict[str, np.ndarray]:
+        teacher = Pretrained.load(name)
+        if labels:
+            _log.info("Adapting the teacher, %s.", name)
+            teacher = train(tuning, Corpus(labels), teacher).members[0]
+        teacher.model.to(hardware.device)
+        _log.info("%s", f"The teacher answers {len(questions):,} questions.")
+        return _read_by(Reader([teacher], hardware), questions)
+
+    key = [model_version(name), hardware.precision, _SPANS, fingerprint(questions)]
+    if labels:
+        recipe = flatten(tuning) | dict.fromkeys(["model", "device", "micro_batch_size"])
+        key += [json.dumps(recipe), *(fingerprint(part.examples) for part in labels)]
+    arrays = cached_arrays("teacher", key, compute) if cache else compute()
+    return arrays["spans"], arrays["probabilities"]
+
+
+def _read_by(teacher: Reader, questions: Sequence[Example]) -> dict[str, np.ndarray]:
+    spans = np.zeros((len(questions), _SPANS + 1, 2), np.int32)
+    probabilities = np.zeros(spans.shape[:2])
+    member, step = teacher.members[0], _QUESTIONS_AT_ONCE
+    chunks = (teacher._windows(questions[i : i + step])[0] for i in range(0, len(questions), step))
+    found = (c for w in chunks for c in teacher.decode(member, w, teacher.logits(member, w)))
+    for i, candidates in enumerate(tracked(found, len(questions), "question")):
+        # A SQuAD 2.0 model doubts most foreign questions. Only one that abstains may teach that.
+        if teacher.abstain_above is not None:
+            probabilities[i, 0] = candidates.no_answer * np.exp(
+                -np.clip(teacher.abstain_above, -50, 50)
+            )
+        for j, (place, probability) in enumerate(list(candidates.spans.items())[:_SPANS], 1):
+            alone = Candidates({place: probability}, token_edges=candidates.token_edges)
+            if (best := choose(alone, questions[i].context)).text:  # with its edges tidied
+                spans[i, j], probabilities[i, j] = (best.start, best.end), probability
+    return {"spans": spans, "probabilities": probabilities}
+
+
+def _tempered(spans: np.ndarray, probabilities: np.ndarray, temperature: float) -> Target:
+    """p ** (1 / temperature), scaled to a sum of 1. The first row, no answer, is then implied."""
+    weights = (probabilities / (probabilities.max() or 1)) ** (1 / temperature)
+    weights /= weights.sum() or 1
+    kept = np.flatnonzero(weights[1:]) + 1
+    return Target(spans[kept], weights[kept])
+
+
+def _labelled(example: Example, target: Target) -> Example:
+    """With the teacher's best answer, from which lengths and windows are chosen."""
+    chances = np.asarray(target.probabilities)
+    if chances.max(initial=0) <= 1 - chances.sum():
+        return replace(example, labelled=True)
+    start, end = target.spans[chances.argmax()].tolist()
+    return replace(example, answers=(Answer(example.context[start:end], start),), labelled=True)
+
+
+def _with_gold(example: Example, target: Target) -> Target:
+    gold = np.array([(a.start, a.end) for a in example.answers[:1]], np.int32).reshape(-1, 2)
+    rest = (1 - _GOLD_SHARE) * np.asarray(target.probabilities)
+    return Target(np.vstack([gold, target.spans]), np.append([_GOLD_SHARE] * len(gold), rest))

@@ -1,0 +1,1 @@
+"""From files and rows, in any format, to aligned examples."""

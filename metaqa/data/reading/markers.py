@@ -1,0 +1,64 @@
+"""Answers that stand for "no answer", such as SubjQA's ANSWERNOTFOUND, or for "no label yet"."""
+
+import re
+from collections import Counter
+
+from metaqa.data.reading.records import Record
+from metaqa.errors import option
+from metaqa.settings import ReadSettings
+
+# As markers are spelt. The ordinary phrases are markers only where the passage lacks them.
+_CODE = re.compile(r"[\[<]?(ANSWER_?NOT_?FOUND|CANNOT_?ANSWER|NO_?ANSWER|UNANSWERABLE)[\]>]?")
+_PHRASE = re.compile(
+    r"\W*(no.?answer|(answer.?)?not.?(found|given|stated|mentioned|answerable)|cannot.?answer"
+    r"|unanswerable|impossible|unknown|none|null|nan|n/?a|-)\W*",
+    re.IGNORECASE,
+)
+_LONGEST = 40  # characters in a marker
+
+
+class Markers:
+    """Reads one file's answers as the settings say, and notices markers that they do not name."""
+
+    def __init__(self, settings: ReadSettings) -> None:
+        self._marker = settings.no_answer.strip()
+        self._blank_is_unlabelled = settings.blank_answers == "unlabelled"
+        self._suspects: Counter[str] = Counter()
+        # Some datasets add their marker to the end of every passage.
+        self._first_passage: str | None = None
+        self._ending, self._several_passages = "", False
+
+    def apply(self, record: Record) -> None:
+        self._watch_ending(record.context)
+        if not record.answers and not record.other_answers:
+            return
+        stated = record.answers or []
+        texts = [text.strip() for text, _ in stated] + [t.strip() for t in record.other_answers]
+        if self._marker and self._marker in texts:
+            record.answers = [one for one in stated if one[0].strip() not in ("", self._marker)]
+            others = record.other_answers
+            record.other_answers = tuple(t for t in others if t.strip() != self._marker)
+        elif self._blank_is_unlabelled and not any(texts):
+            record.answers = None
+        for text in {text for text in texts if 0 < len(text) <= _LONGEST} - {self._marker}:
+            absent = _PHRASE.fullmatch(text) and text not in record.context
+            if absent or text == self._ending or _CODE.fullmatch(text):
+                self._suspects[text] += 1
+
+    def _watch_ending(self, context: str) -> None:
+        if self._first_passage is None:
+            self._first_passage, word = context, "".join(context[-_LONGEST:].split()[-1:])
+            self._ending = word if word.isupper() else ""
+        elif self._ending and not context.rstrip().endswith(self._ending):
+            if not _CODE.fullmatch(self._ending):
+                del self._suspects[self._ending]
+            self._ending = ""
+        self._several_passages = self._several_passages or context != self._first_passage
+
+    def warnings(self) -> list[str]:
+        return [
+            f"{count:,} had the answer {text!r}; if that means unanswerable, pass "
+            + option("no_answer", text)
+            for text, count in self._suspects.most_common(3)
+            if text != self._ending or self._several_passages or _CODE.fullmatch(text)
+        ]

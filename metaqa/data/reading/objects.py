@@ -1,0 +1,90 @@
+"""Objects to records. Their keys tell the formats apart.
+
+SQuAD is `data` > `paragraphs` > `qas`; simpletransformers and MRQA start at the passage that
+holds `qas`; a flat row is a question that holds its own passage.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from metaqa.data.reading import label_studio, mrqa, rows
+from metaqa.data.reading.columns import Columns
+from metaqa.data.reading.records import Record, as_list, as_object, as_text
+from metaqa.errors import UserError
+
+MAX_DEPTH = 20
+_INHERITED = ("context", "domain")
+
+
+def read(place: str, value: Any, columns: Columns) -> Iterator[Record]:
+    for record in read_placed(place, value, columns):
+        if not record.question.strip():
+            raise UserError(f"{record.place}: the question is blank; fill it in or delete the row")
+        yield record
+
+
+def read_placed(place: str, value: Any, columns: Columns) -> Iterator[Record]:
+    """As `read`, with the records whose question is blank."""
+    return _walk(place, value, columns, {}, 0)
+
+
+def _walk(
+    place: str, value: Any, columns: Columns, outer: dict[str, Any], depth: int
+) -> Iterator[Record]:
+    try:
+        if depth > MAX_DEPTH:
+            raise UserError(f"nesting is over the limit of {MAX_DEPTH} levels; flatten the data")
+        name, children = "item", value
+        if not isinstance(value, list):
+            fields = outer | columns.pick(as_object(value, "a passage or a question"))
+            if not depth and list(fields) == ["header"]:  # the first line of an MRQA file
+                return
+            if not (name := _holder(fields, columns)):
+                if isinstance(fields.get("id"), str) and depth:
+                    place = f"{place}, id {fields['id']}"
+                yield _record(place, value, fields, columns)
+                return
+            children = as_list(fields[name])
+            outer = {key: fields[key] for key in _INHERITED if key in fields}
+    except UserError as error:
+        raise UserError(f"{place}: {error}") from error
+    for number, child in enumerate(children, 1):
+        yield from _walk(f"{place}, {name} {number}", child, columns, outer, depth + 1)
+
+
+def _holder(fields: dict[str, Any], columns: Columns) -> str:
+    """The key under which an object holds its questions; empty if it is itself a question."""
+    if "qas" in fields:
+        return "qas"
+    if "question" in fields:
+        return ""
+    if "paragraphs" in fields:
+        return "paragraphs"
+    data = fields.get("data")
+    is_task = isinstance(data, dict) and (
+        "annotations" in fields or columns.recognises("question", data)
+    )
+    return "data" if "data" in fields and not is_task else ""
+
+
+def _record(place: str, value: Any, fields: dict[str, Any], columns: Columns) -> Record:
+    if "question" not in fields and "data" in fields:  # a Label Studio task
+        value = fields["data"]
+        fields = fields | columns.pick(value)
+        context = as_text(fields.get("context"), "context")
+        label_studio.refuse_address(context, in_task=True)
+        if fields.get("annotations"):
+            fields["answer"] = label_studio.answers(fields["annotations"], context)
+    for required in columns.required:
+        if required not in fields:
+            raise columns.lacking(required, value)
+    if isinstance(fields["question"], list | dict):
+        raise UserError(
+            'several questions in one row; write a row for each (in pandas, orient="records")'
+        )
+    record = rows.read(place, fields)
+    record.other_columns = columns.other_columns(value)
+    label_studio.refuse_address(record.context, in_task=False)  # its flat exports
+    if "detected_answers" in fields:
+        return mrqa.add_spans(record, fields["detected_answers"])
+    return record

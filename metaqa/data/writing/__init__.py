@@ -1,0 +1,1 @@
+"""Examples, predictions and sheets to files."""

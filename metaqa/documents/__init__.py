@@ -1,0 +1,1 @@
+"""Documents: reading their files, cutting them into chunks, and searching those."""

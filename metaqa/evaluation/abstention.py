@@ -1,0 +1,24 @@
+"""The threshold above which a reader gives no answer, fitted to labelled questions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from metaqa.evaluation.metrics import score_question
+from metaqa.examples import Example, Prediction
+
+
+def fit_abstention(examples: Sequence[Example], answers: Sequence[Prediction]) -> float:
+    """The no-answer margin above which giving no answer yields the best F1.
+
+    `answers` were made without abstaining. The threshold lies midway between two margins.
+    """
+    gains = [
+        score_question(e, {e.id: answer.text})[1] - score_question(e, {e.id: ""})[1]
+        for e, answer in zip(examples, answers, strict=True)
+    ]
+    margins, group = np.unique([a.no_answer_margin for a in answers], return_inverse=True)
+    gain_of_answering = np.concatenate([[0], np.cumsum(np.bincount(group, gains))])
+    edges = np.concatenate([[margins[0] - 2], margins, [margins[-1] + 2]])
+    answered = int(gain_of_answering.argmax())
+    return float((edges[answered] + edges[answered + 1]) / 2)

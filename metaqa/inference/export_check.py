@@ -1,0 +1,95 @@
+"""Writing an ONNX reader, once it has been checked against its source."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from metaqa.data.layout import SAMPLE
+from metaqa.data.reading.in_memory import Data, load_examples
+from metaqa.errors import UserError, option
+from metaqa.evaluation.metrics import score
+from metaqa.examples import Example
+from metaqa.files import atomic
+from metaqa.inference.reader import QUESTIONS_AT_ONCE, Reader
+from metaqa.modeling.hardware import Hardware
+from metaqa.storage.cards import write_card
+from metaqa.storage.exported import TOKENIZER_FILE
+from metaqa.storage.model_files import ONNX_FILE, save_settings
+from metaqa.storage.onnx_graphs import quantise_graph, reader_graph
+from metaqa.storage.pretrained import Pretrained
+
+_log = logging.getLogger(__name__)
+# The share of a window's start or end probability that may move, on average.
+_MOST_MOVED = {"fp32": 0.001, "int8": 0.1}
+
+
+def export_reader(
+    member: Pretrained, hardware: Hardware, folder: Path, int8: bool, check: Data | None
+) -> dict[str, Any]:
+    """Write the folder and give the comparison. An export that strays too far is not written."""
+    kind = "int8" if int8 else "fp32"
+    examples = load_examples(SAMPLE / "indomain_val" if check is None else check, labelled=False)
+    source = Reader([member], replace(hardware, precision="fp32"))
+    _log.info("Exporting in %s.", kind)
+    graph = reader_graph(member.model, member.settings.windows.window_tokens)
+    with atomic(folder) as partial:
+        partial.mkdir()
+        (partial / ONNX_FILE).write_bytes(
+            (quantise_graph(graph) if int8 else graph).SerializeToString()
+        )
+        (partial / TOKENIZER_FILE).write_text(member.tokenizer.backend_tokenizer.to_str(), "utf-8")
+        save_settings(partial, member.settings, member.trained_on)
+        _log.info("%s", f"Checking it on {len(examples):,} questions.")
+        found = _compare(source, Reader.load(partial), examples)
+        found["precision"] = kind
+        if not found["moved"] <= _MOST_MOVED[kind]:
+            cure = f"export it without {option('int8')}" if int8 else "use the model as it is"
+            raise UserError(
+                f"the {kind} export moves {found['moved']:.1%} of the source's probabilities, "
+                f"over the limit of {_MOST_MOVED[kind]:.1%}, so it was not written; {cure}"
+            )
+        if check is None:  # scores on the sample mean nothing
+            found.pop("f1", None)
+        write_card(f"{member.card}\n## Export\n\n{describe_comparison(found)}\n", partial, folder)
+    return found
+
+
+def _compare(source: Reader, export: Reader, examples: Sequence[Example]) -> dict[str, Any]:
+    texts: tuple[dict[str, str], dict[str, str]] = ({}, {})
+    moved = []
+    for at in range(0, len(examples), QUESTIONS_AT_ONCE):
+        chunk, both = examples[at : at + QUESTIONS_AT_ONCE], []
+        for reader, found in zip((source, export), texts, strict=True):
+            windows = reader._windows(chunk)
+            both.append(logits := reader.logits(reader.members[0], windows[0]))
+            answers = reader._answers(chunk, windows, backend=lambda _, given=logits: given)  # type: ignore[misc]
+            found |= {e.id: answer.text for e, answer in zip(chunk, answers, strict=True)}
+        pairs = zip(*both, strict=True)
+        moved += [np.abs(_softmax(a) - _softmax(b)).sum(1).mean() / 2 for a, b in pairs]
+    if not moved:
+        raise UserError(f"{option('check')}: every passage is empty; pass other questions")
+    same = sum(texts[0][key] == texts[1][key] for key in texts[0])
+    result: dict[str, Any] = {"questions": len(examples), "same": same}
+    if labelled := [example for example in examples if example.labelled]:
+        ours, theirs = (score(labelled, found)["all"]["f1"] for found in texts)
+        result["f1"] = {"source": ours, "export": theirs}
+    return result | {"moved": float(np.mean(moved))}
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    probabilities: np.ndarray = np.exp(logits - np.logaddexp.reduce(logits, 1, keepdims=True))
+    return probabilities
+
+
+def describe_comparison(found: dict[str, Any]) -> str:
+    """The comparison, in words."""
+    f1 = found.get("f1")
+    return (
+        f"In {found['precision']} on ONNX Runtime, it gave its source's answer to "
+        f"{found['same']:,} of {found['questions']:,} questions"
+        + (f", with F1 {f1['export']:.2f} against the source's {f1['source']:.2f}." if f1 else ".")
+    )

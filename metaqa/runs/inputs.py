@@ -1,0 +1,262 @@
+"""The questions that a run trains on, selects on and reports on."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from metaqa.data.cache import fingerprint
+from metaqa.data.layout import DOMAIN_SPLITS, SAMPLE, SPLITS, find_split
+from metaqa.data.reading.loading import load
+from metaqa.data.splits import draw_shots, passage_key, split_by_passage
+from metaqa.data.targets import Target
+from metaqa.errors import UserError, option
+from metaqa.examples import Example
+from metaqa.settings.commands import Config, FinetuneConfig, MetaConfig, MultitaskConfig
+from metaqa.settings.layers import flatten
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """The trainable questions of one domain."""
+
+    split: str
+    examples: list[Example]
+    in_domain: bool
+    share: float | None = None  # of all draws, for replay
+    targets: Sequence[Target | None] = field(default=(), repr=False)  # a teacher's, by example
+
+    @property
+    def name(self) -> str:
+        return self.examples[0].domain
+
+
+@dataclass
+class Corpus:
+    """All of a run's questions, by what they are used for."""
+
+    training: list[TrainingSet] = field(default_factory=list)
+    scored: dict[str, list[Example]] = field(default_factory=dict)  # by split
+    val: str | None = None  # the scored split that selects the weights
+    compared: list[str] = field(default_factory=list)  # those scored before training too
+    support: list[Example] = field(default_factory=list)  # what validation adapts on
+    built_in_sample: bool = False
+    given: Mapping[str, list[Example]] = field(default_factory=dict, repr=False)
+    unlabelled: list[Example] = field(default_factory=list, repr=False)  # for a teacher
+    excluded: set[str] = field(default_factory=set, repr=False)  # domains that were met, and left
+
+    def hashes(self) -> dict[str, str]:
+        parts: dict[str, list[Example]] = {}
+        for training in self.training:  # two files may have one name
+            parts.setdefault(f"{training.split}/{training.name}", []).extend(training.examples)
+        others = {"support": self.support, "unlabelled": self.unlabelled}
+        for split, examples in (self.scored | others).items():
+            parts |= {f"{split}/{name}": group for name, group in by_domain(examples).items()}
+        return {name: fingerprint(examples) for name, examples in parts.items()}
+
+
+def by_domain(examples: Iterable[Example]) -> dict[str, list[Example]]:
+    groups = defaultdict(list)
+    for example in examples:
+        groups[example.domain].append(example)
+    return dict(groups)
+
+
+def at_most(examples: Sequence[Example], questions: int | None) -> list[Example]:
+    """A sample of each domain that is the same whatever the run's seed."""
+    return [
+        example
+        for group in by_domain(examples).values()
+        for example in draw_shots(group, min(questions or len(group), len(group)), 0)
+    ]
+
+
+def read_corpus(config: Config, given: Mapping[str, list[Example]] | None = None) -> Corpus:
+    """`given` holds examples that are already in memory, by the names that the config has."""
+    corpus = Corpus(given=given or {})
+    if isinstance(config, FinetuneConfig):
+        _add_targets(corpus, config)
+    elif isinstance(config, MetaConfig | MultitaskConfig):
+        _add_splits(corpus, config)
+    if config.teaching.unlabelled:
+        _add_unlabelled(corpus, config, config.teaching.unlabelled)
+    if shots := config.scoring.adapt_shots:
+        if corpus.val is None:
+            raise UserError(
+                f"{option('adapt_shots')} changes validation, and there is none; "
+                f"pass {option('val')}"
+            )
+        wanted = by_domain(corpus.scored[corpus.val])
+        pool = _read(corpus, config, config.scoring.adapt_on, learns=True)
+        held_out = {passage_key(example.context) for example in corpus.scored[corpus.val]}
+        pool = [e for e in pool if e.trainable and e.domain in wanted]
+        pool = [e for e in pool if passage_key(e.context) not in held_out]
+        if missing := sorted(set(wanted) - set(by_domain(pool))):
+            raise UserError(
+                f"{option('adapt_on', config.scoring.adapt_on)} has no questions of "
+                f"{', '.join(missing)}; name questions of the validation domains, on other passages"
+            )
+        corpus.support = draw_shots(pool, shots, config.run.seed)
+    if unknown := sorted(set(config.questions.exclude_domains) - corpus.excluded):
+        raise UserError(
+            f"{option('exclude_domains', unknown)}: the run reads no such domain; it trains on "
+            + ", ".join(part.name for part in corpus.training)
+        )
+    if corpus.built_in_sample:
+        log.warning(
+            "Using the built-in sample, which is tiny and model-written. "
+            "For real data, pass %s or run `metaqa data download`.",
+            option("data"),
+        )
+    return corpus
+
+
+def _add_splits(corpus: Corpus, config: MetaConfig | MultitaskConfig) -> None:
+    def present(names: Iterable[str]) -> list[str]:
+        return [n for n in names if n not in SPLITS or find_split(n, config.run.data).is_dir()]
+
+    splits = config.splits
+    if not (found := present(splits.train_splits)):
+        raise UserError(
+            f"{option('train_splits', splits.train_splits)}: the data folder has none of them"
+        )
+    for name in splits.train_splits:
+        if name in found:
+            examples = _read(corpus, config, name, learns=True)
+            corpus.training += _training_sets(_label(name), examples, _is_in_domain(name))
+        else:
+            log.warning("The data folder has no %s; training without it.", name)
+    val = splits.val
+    if val == "auto":
+        val = next(iter(present(["oodomain_val", "indomain_val"])), None)
+    for name in dict.fromkeys([*present(splits.report_splits), *([val] if val else [])]):
+        label = _label(name)
+        label += f"-{len(corpus.scored)}" * (label in corpus.scored)
+        corpus.scored[label] = _read(corpus, config, name, learns=name == val)
+        if name == val:
+            corpus.val, corpus.compared = label, [label]
+
+
+def _add_targets(corpus: Corpus, config: FinetuneConfig) -> None:
+    target, seed = config.target, config.run.seed
+    labelled = bool(target.train) and target.shots != 0
+    if not labelled and (target.folds or not config.teaching.unlabelled):
+        cure = "" if target.folds else f", or {option('teacher')} and {option('unlabelled')}"
+        raise UserError(f"there are no labelled questions; pass some as {option('train')}{cure}")
+    if target.holdout and not target.train:
+        raise UserError(f"{option('holdout')} needs labelled questions; pass {option('train')}")
+    train = _read(corpus, config, target.train, learns=True) if target.train else []
+    val = _read(corpus, config, target.val, learns=True) if target.val else []
+    if target.domains:
+        if train and (unknown := sorted(set(target.domains) - set(names := by_domain(train)))):
+            raise UserError(f"{option('domains', unknown)}: {target.train} has {', '.join(names)}")
+        train, val = ([e for e in part if e.domain in target.domains] for part in (train, val))
+    if target.holdout:
+        train, val = split_by_passage(train, target.holdout, seed)
+    if target.shots:
+        train = draw_shots([e for e in train if e.trainable], target.shots, seed)
+    corpus.training = _training_sets("train", train, in_domain=False) if labelled else []
+    if target.replay:
+        sets = _training_sets("replay", _read(corpus, config, target.replay, learns=True), True)
+        total = sum(len(s.examples) for s in sets)
+        corpus.training += [
+            TrainingSet(s.split, s.examples, True, target.replay_share * len(s.examples) / total)
+            for s in sets
+        ]
+    if val:
+        corpus.val, corpus.scored["val"] = "val", val
+    if target.source:
+        corpus.scored["source"] = _read(corpus, config, target.source, learns=False)
+    corpus.compared = list(corpus.scored)
+
+
+def _add_unlabelled(corpus: Corpus, config: Config, name: str) -> None:
+    """Questions that are neither trained on with their labels nor on a scored passage."""
+    examples = _read(corpus, config, name, learns=True, labelled=False)
+    if domains := flatten(config).get("domains"):
+        examples = [example for example in examples if example.domain in domains]
+    known = {(e.context, e.question) for part in corpus.training for e in part.examples}
+    scored = {passage_key(e.context) for part in corpus.scored.values() for e in part}
+    new = [example for example in examples if (example.context, example.question) not in known]
+    kept = [example for example in new if passage_key(example.context) not in scored]
+    if len(kept) < len(examples):
+        log.warning(
+            "%s: of %d questions for the teacher, %d have labels already and %d are on scored "
+            "passages; those are left out.",
+            *(name, len(examples), len(examples) - len(new), len(new) - len(kept)),
+        )
+    if most := config.teaching.unlabelled_questions:
+        kept = draw_shots(kept, most, config.run.seed)
+    if not kept and all(part.share for part in corpus.training):
+        raise UserError(f"{name}: no question is left to learn from; pass other questions")
+    corpus.unlabelled = [replace(e, answers=(), other_answers=(), labelled=False) for e in kept]
+
+
+def _read(
+    corpus: Corpus, config: Config, name: str, learns: bool, labelled: bool = True
+) -> list[Example]:
+    """`learns`: the run will train or select on these questions."""
+    examples = _loaded(corpus, config, name, learns, labelled)
+    if learns and (excluded := set(config.questions.exclude_domains) & set(by_domain(examples))):
+        corpus.excluded |= excluded
+        if not (examples := [example for example in examples if example.domain not in excluded]):
+            raise UserError(
+                f"{option('exclude_domains', sorted(excluded))} leaves nothing of {name}; "
+                "train and select on other questions"
+            )
+    most = config.questions.max_questions
+    return at_most(examples, most) if most else examples
+
+
+def _loaded(
+    corpus: Corpus, config: Config, name: str, learns: bool, labelled: bool
+) -> list[Example]:
+    if name in corpus.given:
+        return corpus.given[name]
+    if name[:1] + name[-1:] == "<>":
+        raise UserError(f"this run's {name[1:-1]} data came from Python; pass it again from there")
+    path = find_split(name, config.run.data)
+    if name in DOMAIN_SPLITS and not path.exists():
+        raise UserError(f"{path}: no such folder; run `metaqa data download --only domains`")
+    if learns and {"oodomain_test", "domains_test"} & set(path.resolve().parts[-2:]):
+        raise UserError(f"{name}: the test split is for final scores; train and select on others")
+    corpus.built_in_sample |= path.resolve().is_relative_to(SAMPLE.resolve())
+    return load(path, config.read, labelled=labelled)
+
+
+def _training_sets(split: str, examples: list[Example], in_domain: bool) -> list[TrainingSet]:
+    sets = []
+    for name, group in by_domain(examples).items():
+        if trainable := [example for example in group if example.trainable]:
+            sets.append(TrainingSet(split, trainable, in_domain))
+        else:
+            log.warning("%s is left out: none of its answers is in its passage.", name)
+    if not sets:
+        raise UserError(f"{split}: no question can be trained on; run `metaqa data check` on it")
+    return sets
+
+
+def _label(name: str) -> str:
+    """A split's name in results and file names."""
+    return name if name in SPLITS else find_split(name, None).resolve().name.strip("<>")
+
+
+def _is_in_domain(name: str) -> bool:
+    """By the split's own name, or that of the split which the file is in."""
+    if {"domains_train", "domains_val"} & set(Path(name).parts[-2:]):
+        return False
+    return "oodomain" not in Path(name).name and not (
+        Path(name).parent.name in SPLITS and Path(name).parent.name.startswith("oodomain")
+    )
+
+
+def input_paths(config: Config) -> list[Path]:
+    """The files and folders of questions that a run may read."""
+    flat = flatten(config)
+    names = [*flat.get("train_splits", ()), *flat.get("report_splits", ())]
+    names += [flat.get(key) for key in ("train", "val", "source", "replay", "unlabelled")]
+    names += [flat["adapt_on"]] * bool(flat["adapt_shots"])
+    return [find_split(name, config.run.data) for name in names if name and name != "auto"]

@@ -1,0 +1,1 @@
+"""Saved models and exports: their folders, cards and format versions."""

@@ -1,0 +1,147 @@
+"""Finding a model, and the files that metaqa keeps beside its weights. This needs no torch."""
+
+import hashlib
+import json
+import logging
+import os
+from dataclasses import asdict
+from pathlib import Path
+
+from metaqa.errors import UserError, option
+from metaqa.files import check_version, write_json
+from metaqa.settings import ReaderSettings
+from metaqa.storage.cards import is_our_card
+from metaqa.storage.checks import explained_failures, first_line
+
+log = logging.getLogger(__name__)
+FORMAT_VERSION = 3
+_ADDED_IN = {"calibration": 2, "step_sizes": 3}  # a model is saved as the oldest that can hold it
+SETTINGS_FILE = "metaqa.json"
+_TRAINED_ON_FILE = "trained_on.json"
+ONNX_FILE = "model.onnx"
+
+
+def is_export(name: str | Path) -> bool:
+    """Whether this is a folder that `export` wrote."""
+    path = Path(name).expanduser()
+    return (path / ONNX_FILE).is_file() and not (path / "config.json").exists()
+
+
+def locate(name: str | Path) -> str:
+    """What to hand to transformers for a hub name, a model folder or a run folder."""
+    path = Path(name).expanduser()
+    for folder in (path, path / "model"):
+        if (folder / "config.json").is_file():
+            return str(folder)
+    if is_export(path):
+        raise UserError(f"{name}: is an ONNX export, which only answers; pass its source model")
+    if runs := sorted(str(model.parent) for model in path.glob("*/model")):
+        raise UserError(f"{name}: holds several runs; pass one of {', '.join(runs)}")
+    if path.exists():
+        raise UserError(f"{name}: holds no model. If it is an unfinished run, resume it first")
+    if path.is_absolute() or len(path.parts) > 2 or (len(path.parts) == 2 and path.parent.is_dir()):
+        raise UserError(f"{name}: no such folder; pass a hub name, a model folder or a run folder")
+    return str(name)
+
+
+def model_version(name: str) -> str:
+    """A hash of a folder's model, whatever the folder's name; or a hub name and its revision."""
+    if not (folder := Path(name if is_export(name) else locate(name)).expanduser()).is_dir():
+        from transformers.utils import cached_file
+
+        with explained_failures(name, "config.json"):
+            return f"{name}@{Path(cached_file(name, 'config.json')).parent.name}"
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.is_file() and not path.name.startswith(".") and not is_our_card(path):
+            with path.open("rb") as handle:
+                digest.update(hashlib.file_digest(handle, "sha256").digest())
+    return digest.hexdigest()
+
+
+def check_destination(folder: str | Path, overwrite: bool, export: bool) -> Path:
+    """Where to save a reader or an export, if nothing would be lost that should not be."""
+    if not isinstance(folder, str | os.PathLike):
+        raise UserError(f"cannot save to {folder!r:.60}; pass the path of a folder")
+    path, kind = Path(folder).expanduser().absolute(), "an export" if export else "a reader"
+    if (path / SETTINGS_FILE).is_file() and is_export(path) == export:
+        if not overwrite:
+            cure = option("overwrite", True)
+            raise UserError(f"{folder}: holds {kind}; pass {cure} or another folder")
+    elif path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise UserError(f"{folder}: holds something other than {kind}; pass another folder")
+    return path
+
+
+def save_settings(folder: Path, settings: ReaderSettings, trained_on: frozenset[str]) -> None:
+    saved = {key: v for key, v in asdict(settings).items() if v or key not in _ADDED_IN}
+    version = max(_ADDED_IN.get(key, 1) for key in saved)
+    write_json(folder / SETTINGS_FILE, {"format_version": version, **saved})
+    write_json(folder / _TRAINED_ON_FILE, {"passages": sorted(trained_on)})
+
+
+def load_settings(source: str) -> ReaderSettings:
+    """The settings saved with a model folder or a hub model; the defaults if it has none."""
+    if not (path := _own_file(source, SETTINGS_FILE)):
+        return ReaderSettings()
+    try:
+        saved = json.loads(path.read_text("utf-8"))
+        check_version(saved.pop("format_version"), FORMAT_VERSION, path)
+        return ReaderSettings(**saved)
+    except UserError:
+        raise
+    except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        raise UserError(
+            f"{path}: is damaged ({first_line(error)}); restore it, or delete it to answer with "
+            "the default settings"
+        ) from error
+
+
+def load_trained_on(source: str) -> frozenset[str]:
+    """Hashes of the passages that metaqa has trained this model on, over all rounds."""
+    if not Path(source).is_dir():
+        from huggingface_hub import try_to_load_from_cache
+
+        if not isinstance(try_to_load_from_cache(source, SETTINGS_FILE), str):
+            return frozenset()
+    if not (path := _own_file(source, _TRAINED_ON_FILE)):
+        return frozenset()
+    try:
+        return frozenset(map(str, json.loads(path.read_text("utf-8"))["passages"]))
+    except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
+        raise UserError(
+            f"{path}: is damaged ({first_line(error)}); restore it, or delete it and do without "
+            "the warning when trained passages are scored"
+        ) from error
+
+
+def _own_file(source: str, file: str) -> Path | None:
+    """One of the files that metaqa adds to a model, if the model has it."""
+    path = Path(source) / file if Path(source).is_dir() else _from_hub(source, file)
+    return path if path and (path.exists() or path.is_symlink()) else None
+
+
+def _from_hub(name: str, file: str) -> Path | None:
+    from huggingface_hub import errors as hub_errors
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        return Path(hf_hub_download(name, file))
+    except hub_errors.LocalEntryNotFoundError as error:
+        # A mirror's plain 404 comes here too, and the cache may know that there is no such file.
+        status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
+        if status != 404 and try_to_load_from_cache(name, file) is None:
+            log.warning(
+                "%s: the hub is out of reach, so any %s that it has is not used", name, file
+            )
+    except (
+        hub_errors.EntryNotFoundError,
+        hub_errors.RepositoryNotFoundError,
+        hub_errors.HFValidationError,
+    ):
+        pass
+    except OSError as error:
+        raise UserError(
+            f"{name}: cannot fetch its {file} ({first_line(error)}); try again"
+        ) from error
+    return None

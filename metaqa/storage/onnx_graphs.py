@@ -1,0 +1,142 @@
+"""ONNX graphs: a whole reader's, one linear layer's, and either with its products in 8 bits."""
+
+import copy
+import logging
+import warnings
+from itertools import count
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from onnx import TensorProto, helper, numpy_helper
+from torch import Tensor, nn
+
+from metaqa.errors import UserError
+from metaqa.modeling.model import SpanModel
+from metaqa.storage.checks import first_line
+
+_OPSET, _IR_VERSION = 20, 10
+_MOST_BYTES = 2**31 - 2**24  # of one protobuf message
+_LARGEST_WEIGHT = 64  # with more, x86 sums overflow on CPUs that lack VNNI
+
+
+class _OneWindow(nn.Module):
+    """Token ids, [1, tokens], to start and end logits of that shape."""
+
+    def __init__(self, qa: Any) -> None:
+        super().__init__()
+        self.qa = qa
+
+    def forward(self, input_ids: Tensor, token_type_ids: Tensor | None = None) -> Any:
+        types = {} if token_type_ids is None else {"token_type_ids": token_type_ids}
+        out = self.qa(input_ids=input_ids, **types, return_dict=True)
+        return out.start_logits, out.end_logits
+
+
+def reader_graph(model: SpanModel, window_tokens: int) -> onnx.ModelProto:
+    if sum(weight.nbytes for weight in model.parameters()) > _MOST_BYTES:
+        raise UserError("the model is over ONNX's limit of 2 GiB in a file; export a smaller one")
+    qa = copy.deepcopy(model.qa).cpu()
+    qa.set_attn_implementation("eager")
+    ids = torch.full((1, min(window_tokens, 40)), 5)
+    inputs = (ids, torch.zeros_like(ids))[: 1 + model.uses_type_ids]
+    loggers = [logging.getLogger(name) for name in ("torch.onnx", "onnxscript", "onnx_ir")]
+    levels = [logger.level for logger in loggers]
+    try:
+        for logger in loggers:  # the exporter lists each optional package that it lacks
+            logger.setLevel(logging.ERROR)
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                _OneWindow(qa).eval(),
+                inputs,
+                output_names=["start_logits", "end_logits"],
+                dynamic_shapes=[{1: "tokens"}] * len(inputs),
+                opset_version=_OPSET,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        kind, cause = qa.config.model_type, first_line(error.__cause__ or error)  # type: ignore[arg-type]
+        raise UserError(f"torch cannot export this {kind} model ({cause})") from error
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+    assert program
+    exported: onnx.ModelProto = program.model_proto
+    for part in (exported.graph, *exported.graph.node):
+        del part.metadata_props[:]  # stack traces, with this computer's paths
+    return exported
+
+
+def linear_graph(weight: np.ndarray) -> onnx.ModelProto:
+    """y = x @ weight, for x of [tokens, features]."""
+    x, y = (
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, ["tokens", size])
+        for name, size in zip("xy", weight.shape, strict=True)
+    )
+    node = helper.make_node("MatMul", ["x", "weight"], ["y"])
+    graph = helper.make_graph(
+        [node], "linear", [x], [y], [numpy_helper.from_array(weight, "weight")]
+    )
+    opsets = [helper.make_opsetid("", _OPSET)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
+
+
+def quantise_graph(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Run each product with a weight matrix in 8 bits, but for the span head's. In place."""
+    graph, rewriter = model.graph, _Int8Rewriter()
+    weights = {w.name: w for w in graph.initializer if len(w.dims) == 2 and w.dims[1] > 2}
+    for node in graph.node:
+        if node.op_type == "MatMul" and node.input[1] in weights:
+            weight = numpy_helper.to_array(weights[node.input[1]])
+            rewriter.product(node.input[0], weight, node.output[0])
+        else:
+            rewriter.nodes.append(copy.deepcopy(node))
+    del graph.node[:]
+    graph.node.extend(rewriter.nodes)
+    used = {name for node in graph.node for name in node.input}
+    for index in reversed(range(len(graph.initializer))):
+        if graph.initializer[index].name not in used:
+            del graph.initializer[index]
+    graph.initializer.extend(rewriter.constants)
+    return model
+
+
+class _Int8Rewriter:
+    """Writes the nodes of 8-bit products.
+
+    A few of an encoder's tokens are tens of times larger than the rest, and under one scale they
+    would leave the rest almost no bits. So each token has a scale of its own.
+    """
+
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self._names = (f"int8_{number}" for number in count())
+        self._inputs: dict[str, list[str]] = {}  # query, key and value share theirs
+
+    def product(self, x: str, weight: np.ndarray, y: str) -> None:
+        op, constant = self._op, self._constant
+        if x not in self._inputs:
+            largest = op("ReduceMax", op("Abs", x), constant(np.array([-1])))
+            sizes = op("Max", largest, constant(np.array(1e-8, np.float32)))
+            self._inputs[x] = [sizes, *self._ops("DynamicQuantizeLinear", 3, op("Div", x, sizes))]
+        sizes, values, scale, zero = self._inputs[x]
+        steps = np.abs(weight).max(0).clip(1e-8) / np.float32(_LARGEST_WEIGHT)
+        sums = op("MatMulInteger", values, constant(np.round(weight / steps).astype(np.int8)), zero)
+        scaled = op(
+            "Mul", op("Cast", sums, to=TensorProto.FLOAT), op("Mul", scale, constant(steps))
+        )
+        self.nodes.append(helper.make_node("Mul", [scaled, sizes], [y]))
+
+    def _constant(self, value: np.ndarray) -> str:
+        self.constants.append(numpy_helper.from_array(value, name := next(self._names)))
+        return name
+
+    def _op(self, kind: str, *inputs: str, **attributes: Any) -> str:
+        return self._ops(kind, 1, *inputs, **attributes)[0]
+
+    def _ops(self, kind: str, outputs: int, *inputs: str, **attributes: Any) -> list[str]:
+        names = [next(self._names) for _ in range(outputs)]
+        self.nodes.append(helper.make_node(kind, inputs, names, **attributes))
+        return names

@@ -1,0 +1,71 @@
+"""Cross-validation, and its verdict."""
+
+from pathlib import Path
+
+import pytest
+
+from metaqa.adaptation.cross_validation import _advice
+from metaqa.data.writing.rows import write_rows
+from metaqa.runs import run
+from tests import toy
+
+LEARN = ["--train", "rows.jsonl", "--max-questions", 99, "--lr", 5e-3, "--blend", 1]
+
+
+@pytest.fixture(autouse=True)
+def rows(smoke):
+    write_rows(Path("rows.jsonl"), toy.examples(count=60))
+
+
+def test_a_real_gain_is_found_and_the_final_model_is_as_without_folds(smoke):
+    results = smoke("finetune", *LEARN, "--steps", 40, "--folds", 3)
+    found = results["cross_validation"]
+    gain = found["scores"]["all"]["f1"] - found["before"]["all"]["f1"]
+    assert found["scores"]["all"]["n"] == 60
+    assert (
+        0
+        < found["difference"]["f1"]["low"]
+        < gain
+        == pytest.approx(found["difference"]["f1"]["difference"])
+    )
+    assert f"F1 gain: {gain:+.2f} (95% interval" in results["stdout"]
+    assert "Tuning helps" in results["stdout"]
+    smoke("finetune", *LEARN, "--steps", 40, out="plain")
+    ours, plain = (Path(run, "model/model.safetensors").read_bytes() for run in ("run", "plain"))
+    assert ours == plain
+
+
+def test_neither_a_fold_nor_its_teacher_trains_on_what_it_answers(smoke, tiny_model, monkeypatch):
+    seen, side_run = [], run._side_run
+
+    def noting(hardware, config, corpus, start):
+        seen.append({e.context for part in corpus.training for e in part.examples})
+        return side_run(hardware, config, corpus, start)
+
+    monkeypatch.setattr(run, "_side_run", noting)
+    write_rows(Path("rows.jsonl"), toy.examples(count=12, seed=7))
+    smoke("finetune", *LEARN, "--folds", 2, "--teacher", tiny_model, "--seed", 7)
+    everything, first, its_teacher, second, _ = seen
+    assert first == its_teacher and first.isdisjoint(second) and first | second == everything
+
+
+def test_more_folds_than_passages_are_refused(smoke):
+    assert "separate passages" in smoke("finetune", *LEARN, "--folds", 31, status=2)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "said"),
+    [
+        (None, None, "too few passages"),
+        (1, 9, "helps"),
+        (-9, -1, "does harm"),
+        (-1, 1, "little or nothing"),
+        (-5, 15, "about 90 more"),
+        (-15, 15, "several times"),
+    ],
+)
+def test_the_advice_follows_the_interval(low, high, said):
+    gain = {"low": low, "high": high, "difference": 0, "detectable": False}
+    if low:
+        gain |= {"difference": (low + high) / 2, "detectable": low * high > 0}
+    assert said in _advice(gain, 30)

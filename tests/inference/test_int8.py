@@ -1,0 +1,33 @@
+import pytest
+import torch
+from torch import nn
+
+from metaqa import Reader
+from metaqa.inference.backends.int8 import Int8Linear, quantise
+from metaqa.modeling.model import SpanModel
+from tests import tiny
+
+
+def test_a_few_huge_tokens_do_not_blur_the_rest():
+    torch.manual_seed(0)
+    layer, values = nn.Linear(256, 64), torch.randn(1, 40, 256)
+    ordinary = layer(values).std()
+    values[:, 0] *= 50
+    with torch.no_grad():
+        error = (Int8Linear(layer)(values) - layer(values))[:, 1:]
+    assert 0 < error.std() < 0.03 * ordinary
+
+
+def test_int8_needs_none_of_torchs_quantised_types(monkeypatch):
+    monkeypatch.delattr(torch, "quantize_per_channel")
+    monkeypatch.delattr(torch, "qint8")
+    quantise(model := SpanModel(tiny.qa_model()))
+    assert sum(isinstance(layer, Int8Linear) for layer in model.modules()) == 6 * tiny.LAYERS
+
+
+def test_an_architecture_with_no_tested_export_runs_its_linear_layers_in_int8(tmp_path):
+    folder, question = tiny.save_model(tmp_path, "albert"), ("what?", "the red mill by a tower")
+    exact, rounded = (Reader.load(folder, device="cpu", int8=int8) for int8 in (False, True))
+    assert any(isinstance(layer, Int8Linear) for layer in rounded.members[0].model.modules())
+    confidence = exact.answer(*question).confidence
+    assert rounded.answer(*question).confidence == pytest.approx(confidence, rel=0.05)
