@@ -23,7 +23,7 @@ from benchmarks import report
 from metaqa.data.layout import SAMPLE
 from metaqa.data.writing.rows import write_rows
 from metaqa.modeling.hardware import Hardware
-from metaqa.training.loop import TrainingLoop
+from metaqa.training.callbacks import Loop
 from runners.cli import guarded
 
 _ROOT = Path(__file__).parents[1]
@@ -55,10 +55,10 @@ def prepare(folder: Path, **shape: Any) -> None:
 class _Clock(metaqa.Callback):
     """Notes the time and the tokens at each line of the log, which has waited for the device."""
 
-    def on_train_begin(self, loop: TrainingLoop) -> None:
+    def on_train_begin(self, loop: Loop) -> None:
         self.marks = [(time.perf_counter(), 0)]
 
-    def on_log(self, loop: TrainingLoop, line: dict[str, Any]) -> None:
+    def on_log(self, loop: Loop, line: dict[str, Any]) -> None:
         self.marks.append((time.perf_counter(), line["tokens"]))
 
 

@@ -88,8 +88,8 @@ def recipe(preset: str, work: Workload, hardware: Hardware, stopwatch: Stopwatch
 def prediction(work: Workload, hardware: Hardware, stopwatch: Stopwatch) -> None:
     """From text to answers, as `Reader.load` would set it up."""
     model = SpanModel(work.qa_model()).to(hardware.device)
-    member = Pretrained(model, load_tokenizer(work.source), ReaderSettings())
-    reader = Reader([member], hardware)
+    pretrained = Pretrained(model, load_tokenizer(work.source), ReaderSettings())
+    reader = Reader([pretrained], hardware)
     _predict(reader, work, stopwatch)
 
 
@@ -97,15 +97,17 @@ def onnx_prediction(
     work: Workload, hardware: Hardware, stopwatch: Stopwatch, int8: bool = False
 ) -> None:
     """The same, from an export."""
-    member = Pretrained(SpanModel(work.qa_model()), load_tokenizer(work.source), ReaderSettings())
+    pretrained = Pretrained(
+        SpanModel(work.qa_model()), load_tokenizer(work.source), ReaderSettings()
+    )
     with TemporaryDirectory() as folder:
-        Reader([member], hardware).export(folder, int8=int8, check=work.laps[0].questions[:2])
+        Reader([pretrained], hardware).export(folder, int8=int8, check=work.laps[0].questions[:2])
         reader = Reader.load(folder)
     _predict(reader, work, stopwatch)
 
 
 def _predict(reader: Reader, work: Workload, stopwatch: Stopwatch) -> None:
-    windower = reader.members[0].windower()
+    windower = reader.models[0].windower()
     counts = iter([int(windower(lap.questions).rows["length"].sum()) for lap in work.laps])
     for lap in stopwatch:
         list(reader.answer_all(lap.questions, runners_up=0))

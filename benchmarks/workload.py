@@ -70,7 +70,7 @@ class Workload:
         if self.random_init:
             return AutoModelForQuestionAnswering.from_config(DistilBertConfig())
         return AutoModelForQuestionAnswering.from_pretrained(
-            self.source, use_safetensors=True, dtype=torch.float32
+            self.source, use_safetensors=True, dtype=torch.float32, use_kernels=False
         )
 
 

@@ -7,6 +7,7 @@ from metaqa.errors import UserError
 from metaqa.examples import Answer, DocumentAnswer, Example, Prediction
 
 if TYPE_CHECKING:
+    from metaqa.adaptation.adapter import Adapter
     from metaqa.api import finetune, meta_train, multitask
     from metaqa.data.reading.in_memory import load_examples
     from metaqa.documents.search import Documents
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from metaqa.training.callbacks import Callback
 
 __all__ = [
+    "Adapter",
     "Algorithm",
     "Answer",
     "Callback",
@@ -34,6 +36,7 @@ __version__ = "0.1.0"
 
 # Imported at first use: most need torch, which `--help` and the data commands must not wait for.
 _LAZY = {
+    "Adapter": "adaptation.adapter",
     "Algorithm": "training.algorithms",
     "Callback": "training.callbacks",
     "Documents": "documents.search",

@@ -9,8 +9,9 @@ from metaqa.data.layout import SPLITS
 from metaqa.data.reading.in_memory import Data, aligned_examples, with_column_pairs
 from metaqa.errors import UserError
 from metaqa.inference.reader import Reader
-from metaqa.plugins import GIVEN_CODE
-from metaqa.runs.run import GIVEN_READER, Given, fit
+from metaqa.plugins import GIVEN_CODE, import_path
+from metaqa.runs.inputs import in_memory
+from metaqa.runs.launch import Given, launch
 from metaqa.settings.layers import resolve, with_saved_run
 from metaqa.training.callbacks import Callback
 
@@ -36,6 +37,7 @@ def finetune(
         callbacks: For logging, or stopping early.
         **settings: The command's flags, such as `lr=5e-5` or `holdout=0.3`. `model` may be a
             Reader, and `val`, `source`, `replay` and `unlabelled` take whatever `train` takes.
+            `adapter` may be a class or an instance.
             Nothing is written unless `out` names a run folder.
 
     Returns:
@@ -115,15 +117,15 @@ def _train(command: str, keywords: dict[str, Any], preset: _Presets, callbacks: 
         raise UserError("`resume` needs the run's folder; pass it as `out`")
     settings = with_column_pairs(keywords)
     start = None
-    if isinstance(settings.get("model"), Reader):
-        start, settings["model"] = settings["model"]._single_model("trained"), GIVEN_READER
-    in_memory = {
+    if isinstance(model := settings.get("model"), Reader):
+        start, settings["model"] = model.single_model("trained"), in_memory("reader")
+    rows = {
         key: settings[key]
         for key in _TAKE_QUESTIONS
         if not isinstance(settings.get(key), str | os.PathLike | None)
     }
-    settings |= {key: f"<{key}>" for key in in_memory}
-    if command != "finetune" and "train" in in_memory:
+    settings |= {key: in_memory(key) for key in rows}
+    if command != "finetune" and "train" in rows:
         settings["train_splits"] = settings.pop("train")
     settings |= {key: _several(settings[key]) for key in _TAKE_SEVERAL if key in settings}
     code = _name_code(settings)
@@ -131,17 +133,19 @@ def _train(command: str, keywords: dict[str, Any], preset: _Presets, callbacks: 
     presets = [str(name) for name in _several(preset)]
     config = resolve(command, settings, with_saved_run(command, settings, presets))
     data = {
-        f"<{key}>": aligned_examples(rows, config.read, key != "unlabelled", key)
-        for key, rows in in_memory.items()
+        key: aligned_examples(part, config.read, key != "unlabelled", key)
+        for key, part in rows.items()
     }
+    if command != "finetune" and "train" in data:
+        data["train_splits"] = data.pop("train")
     token = GIVEN_CODE.set(code)
     try:
-        results, reader = fit(config, Given(data, start, callbacks))
+        results, reader = launch(config, Given(data, start, callbacks))
     finally:
         GIVEN_CODE.reset(token)
     out, decoder = config.run.out, config.scoring.decoder
     reader = reader or Reader.load(str(out), device=config.run.device, decoder=decoder)
-    reader.results, reader._names = results, [out] if out else []
+    reader.results, reader.sources = results, [out] if out else []
     return reader
 
 
@@ -156,15 +160,14 @@ def _name_code(settings: dict[str, Any]) -> dict[str, Any]:
     code: dict[str, Any] = {}
 
     def named(thing: Any) -> Any:
-        if not callable(thing):
+        if not callable(thing) and not hasattr(thing, "adapt"):
             return thing
-        described = thing if hasattr(thing, "__name__") else type(thing)
-        path = f"{described.__module__}:{described.__name__}"
+        path = import_path(thing)
         while code.setdefault(path, thing) is not thing:  # as with two lambdas
             path += "_"
         return path
 
-    for key in settings.keys() & {"algorithm", "tasks_by"}:
+    for key in settings.keys() & {"algorithm", "adapter", "tasks_by"}:
         settings[key] = named(settings[key])
     if isinstance(settings.get("losses"), Mapping):
         settings["losses"] = {named(loss): weight for loss, weight in settings["losses"].items()}

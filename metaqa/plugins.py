@@ -1,4 +1,4 @@
-"""Users' own algorithms and losses, named by import path, as in `my_module:MyClass`."""
+"""Users' own algorithms, adapters and losses, named by import path, as in `my_module:MyClass`."""
 
 import importlib
 import inspect
@@ -43,6 +43,12 @@ def import_object(path: str) -> Any:
         return reduce(getattr, name.split("."), found)
     except AttributeError:
         raise UserError(f"{path}: {module} has no {name}; check the name") from None
+
+
+def import_path(thing: Any) -> str:
+    """The MODULE:NAME of a class or function, or of an instance's class."""
+    named = thing if hasattr(thing, "__name__") else type(thing)
+    return f"{named.__module__}:{named.__name__}"
 
 
 def own_settings(

@@ -117,7 +117,7 @@ def _answered(
     reader: "Reader", flags: Flags, examples: Sequence[Example]
 ) -> tuple[dict[str, Prediction], int]:
     """The answers by id, and how many are on passages that the reader was trained on."""
-    overlap = reader._overlap(f"{flags.gold}, {' + '.join(reader._names)}", examples)
+    overlap = reader.count_overlap(f"{flags.gold}, {' + '.join(reader.sources)}", examples)
     pairs = zip(examples, answer_all(reader, examples), strict=True)
     return {example.id: answer for example, answer in pairs}, overlap
 

@@ -9,7 +9,7 @@ from pydantic.dataclasses import dataclass
 from metaqa.data.reading.loading import load
 from metaqa.files import refuse_inputs_as_outputs
 from metaqa.settings import STRICT, ReadSettings
-from metaqa.storage.model_files import check_destination
+from metaqa.storage.saving import check_destination
 from runners.answering import parse
 from runners.cli import guarded
 

@@ -13,8 +13,8 @@ def main(argv: Sequence[str]) -> None:
     config = parse("finetune", argv)
     assert isinstance(config, FinetuneConfig)
     # Only now, so that --help does not wait for torch.
+    from metaqa.runs.launch import train
     from metaqa.runs.per_domain import train_each_domain
-    from metaqa.runs.run import train
 
     if config.target.per_domain:
         for results, folder in train_each_domain(config):

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from metaqa.errors import UserError
 from metaqa.settings.commands import CONFIGS, Config
-from metaqa.settings.layers import explained, flag, flatten, preset_names, resolve, with_saved_run
+from metaqa.settings.layers import explained, flatten, preset_names, resolve, with_saved_run
 from runners.help import after_help
 
 RUNS = Path("runs")
@@ -28,7 +28,8 @@ def parse(command: str, argv: Sequence[str]) -> Config:
         early.add_argument(name, action="store_true")
     for name in ("--algorithm", "--out", "--epochs", "--steps", "--teacher", "--unlabelled"):
         early.add_argument(name)
-    early.add_argument("--tasks-by")
+    for name in ("--tasks-by", "--adapter"):
+        early.add_argument(name)
     early.add_argument("--losses", nargs="+", action="extend", default=[])
     known, rest = early.parse_known_args(argv)
     if known.epochs and known.steps:
@@ -55,7 +56,7 @@ def parse(command: str, argv: Sequence[str]) -> Config:
             config=(tyro.conf.OmitArgPrefixes,),
         )
     typed = {argument.partition("=")[0].replace("_", "-") for argument in rest}
-    inherit = tuple(key for key in config.run.inherit if flag(key) not in typed)
+    inherit = tuple(key for key in config.run.inherit if "--" + key.replace("_", "-") not in typed)
     return replace(config, run=replace(config.run, inherit=inherit))
 
 

@@ -10,7 +10,7 @@ from runners.tables import print_results
 
 def main(argv: Sequence[str]) -> None:
     config = parse("meta", argv)
-    from metaqa.runs.run import train  # only now, so that --help does not wait for torch
+    from metaqa.runs.launch import train
 
     print_results(train(config), config.run.out)
 

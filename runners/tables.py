@@ -8,6 +8,10 @@ from rich.table import Table
 from rich.text import Text
 
 HOW_TO_CALIBRATE = "that takes `finetune` with 20 or more questions in --val, --holdout or --folds"
+_CHOSE_THE_WEIGHTS = (
+    "These questions chose the weights, so the change on them is flattering and is not a "
+    "measured gain. For that, score other questions, or give `finetune` --folds."
+)
 
 
 def print_scores(title: str, scores: dict[str, Any], before: dict[str, Any] | None = None) -> None:
@@ -28,7 +32,10 @@ def print_scores(title: str, scores: dict[str, Any], before: dict[str, Any] | No
         print(f"{scores['overlap']} of these questions are on passages that it was trained on.")
     if "unanswerable_n" in (whole := scores["all"]):
         for part in ("answerable", "unanswerable"):
-            print(f"F1 on the {whole[f'{part}_n']} {part} questions: {whole[f'{part}_f1']:.2f}")
+            was = f" ({before['all'][f'{part}_f1']:.2f} before)" if before else ""
+            print(
+                f"F1 on the {whole[f'{part}_n']} {part} questions: {whole[f'{part}_f1']:.2f}{was}"
+            )
 
 
 def print_coverage(confidence: dict[str, Any]) -> None:
@@ -60,7 +67,13 @@ def print_results(results: dict[str, Any], folder: str | None) -> None:
     about = f"{results['decoder']} decoder, from {results['model']}, seed {results['seed']}{data}"
     for split, scores in results["scores"].items():
         overlap = {"overlap": results.get("overlap", {}).get(split)}
-        print_scores(f"{split}: {about}", scores | overlap, results["before"].get(split))
+        state = ", without adapting" * ("adapted" in results)
+        print_scores(f"{split}{state}: {about}", scores | overlap, results["before"].get(split))
+        if split == results["val"] and results["kept"]["val_f1"] is not None:
+            print(_CHOSE_THE_WEIGHTS)
+    if adapted := results.get("adapted"):
+        how = f"after adapting to {adapted['shots']} questions of each domain"
+        print_scores(f"{adapted['split']}, {how}: {about}", adapted["scores"])
     if folds := results.get("cross_validation"):
         print_scores(f"{folds['folds']} folds: {about}", folds["scores"], folds["before"])
         print(f"F1 gain: {with_interval(folds['difference']['f1'])}.\n{folds['advice']}")
@@ -72,7 +85,9 @@ def print_results(results: dict[str, Any], folder: str | None) -> None:
     elif "calibration" in results:
         print(f"Its confidence is not calibrated: {HOW_TO_CALIBRATE}.")
     kept = results["kept"]
-    if kept["val_f1"] is None:
+    if kept.get("by") == "folds":
+        choice = "the starting weights, as they beat tuning in the folds"
+    elif kept["val_f1"] is None:
         choice = "the last weights"
     elif kept["step"] == 0:
         choice = f"the starting weights, as training did not beat them on {results['val']}"

@@ -8,9 +8,8 @@ from pathlib import Path
 from statistics import fmean
 
 from metaqa import Example, Prediction, Reader, load_examples
-from metaqa.data.splits import split_into_folds
+from metaqa.data.splits import by_domain, split_into_folds
 from metaqa.evaluation.calibration import confidence_summary, fit_calibration, with_calibration
-from metaqa.runs.inputs import by_domain
 
 
 def _errors(examples: list[Example], answers: dict[str, Prediction]) -> list[float]:

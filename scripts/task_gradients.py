@@ -39,9 +39,9 @@ def _cosines(config: MetaConfig) -> np.ndarray:
     """[i, j]: of draw i's first gradient and draw j's second, without dropout or the adversary."""
     start = Pretrained.load(config.run.model)
     if config.optimiser.top_layers:
-        start.model.train_top(config.optimiser.top_layers)
-    model = start.model.eval()
-    sampler = build_sampler(config, read_corpus(config), start.windower())
+        start.network.train_top(config.optimiser.top_layers)
+    model = start.network.eval()
+    sampler = build_sampler(config, read_corpus(config).training, start.windower())
     objective = Objective(config.objective, Hardware.choose("cpu", config.run.precision))
     weights = list(model.trainable().values())
     gradients = torch.empty(2, _DRAWS, sum(weight.numel() for weight in weights))

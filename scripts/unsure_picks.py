@@ -5,9 +5,8 @@ from pathlib import Path
 
 from metaqa import Reader, load_examples
 from metaqa.data.picking import least_sure
-from metaqa.data.splits import draw_shots
+from metaqa.data.splits import by_domain, draw_shots
 from metaqa.data.writing.rows import write_squad
-from metaqa.runs.inputs import by_domain
 
 # The study's seed, so that its random picks come from the same pool.
 _POOL, _PICKS, _SEED = 128, 16, 100

@@ -12,6 +12,7 @@ from runners import cli
 # Before torch and transformers are imported, and for the commands that tests start.
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # tiny models are quickest on one thread
+os.environ["METAQA_MATMUL"] = "torch"  # so that no result depends on a timing
 os.environ["TOKENIZERS_PARALLELISM"] = "false"
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)

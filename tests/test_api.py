@@ -61,7 +61,7 @@ def reader(tiny_model):
 
 
 def weights(reader):
-    return reader.members[0].model.weights()
+    return reader.network.weights()
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -229,7 +229,7 @@ def test_a_mistake_gets_a_user_error_that_names_no_flag(quick, data, settings, s
         lambda reader: reader.evaluate([Example("1", "red", "who?", labelled=False)]),
         lambda reader: reader.evaluate(ROWS, colums={}),
         lambda reader: reader.save(None),
-        lambda reader: Reader(reader.members * 2, reader.hardware).save("two"),
+        lambda reader: Reader(reader.models * 2, reader.hardware).save("two"),
         lambda reader: Reader.load(None),
         lambda reader: Reader.load("any", max_answer_tokens="long"),
     ],

@@ -61,7 +61,7 @@ def test_the_tasks_page_runs_from_top_to_bottom(checkout):
     Path("alike.toml").write_text(blocks("docs/tasks.md", "toml")[0])
     for argv in commands("docs/tasks.md"):
         assert cli.main(argv) == 0, argv
-    first, second = (Reader.load(f"runs/{run}").members[0].settings for run in ("first", "second"))
+    first, second = (Reader.load(f"runs/{run}").models[0].settings for run in ("first", "second"))
     assert first.step_sizes and first.step_sizes == second.step_sizes
 
 

@@ -1,28 +1,19 @@
-"""Imports go one way, and each awkward dependency enters in one file."""
+"""What import-linter cannot hold: cycles, private names, and where dependencies enter."""
 
 import ast
+import graphlib
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+import grimp
 import pytest
 
 from runners.cli import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ["metaqa", "tasks", "configs", "runners"]
-# The library's parts. Each imports only those before it.
-PARTS = [
-    "errors",
-    "examples",
-    "files",
-    "progress",
-    "plugins",
-    "settings",
-    "evaluation",
-    "data",
-]
-PARTS += ["modeling", "training", "inference", "runs", "studies", "api"]
 
 
 def imported(path):
@@ -41,21 +32,20 @@ def importers(files, modules):
     return [file for file in files if any(f"{name}.".startswith(starts) for name in imported(file))]
 
 
-@pytest.mark.parametrize("package", PACKAGES[:-1])
-def test_only_the_commands_import_a_package_other_than_the_library(package):
-    others = set(PACKAGES) - {"metaqa", package}
-    assert importers(list((ROOT / package).rglob("*.py")), others) == []
+def test_no_modules_import_each_other_in_a_circle():
+    graph = grimp.build_graph(*PACKAGES, cache_dir=None)
+    # The package itself imports nothing until one of its documented names is used.
+    modules = graph.modules - {"metaqa"}
+    imports = {name: graph.find_modules_directly_imported_by(name) for name in modules}
+    order = list(graphlib.TopologicalSorter(imports).static_order())
+    assert order.index("metaqa.inference.pipeline") < order.index("metaqa.inference.reader")
 
 
-@pytest.mark.parametrize("part", PARTS[:-1])
-def test_each_part_of_the_library_imports_only_those_below_it(part):
-    files = [*ROOT.glob(f"metaqa/{part}.py"), *ROOT.glob(f"metaqa/{part}/**/*.py")]
-    assert importers(files, [f"metaqa.{above}" for above in PARTS[PARTS.index(part) + 1 :]]) == []
-
-
-def test_every_part_of_the_library_has_its_place_in_that_order():
-    found = {path.relative_to(ROOT / "metaqa").parts[0] for path in ROOT.glob("metaqa/**/*.py")}
-    assert {Path(name).stem for name in found} - {"__init__", "__main__"} == set(PARTS)
+def test_no_module_imports_a_private_name_of_ours():
+    folders = [*PACKAGES, "benchmarks", "scripts"]
+    names = {name for f in folders for file in (ROOT / f).rglob("*.py") for name in imported(file)}
+    ours = [name for name in names if name.partition(".")[0] in folders]
+    assert ours and [name for name in ours if re.search(r"\._(?!_)", name)] == []
 
 
 @pytest.mark.parametrize("package", ["higher", "nlpaug"])

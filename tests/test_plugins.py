@@ -64,14 +64,14 @@ def test_each_plugins_settings_reach_it(smoke):
 
 @pytest.mark.parametrize("trusting", [["--trust-code"], OWN])
 def test_a_run_imports_its_code_only_when_asked_and_then_resumes(smoke, metaqa, trusting):
-    def die_at_2(folder, line):
+    def die_at_2(folder, loop, line):
         if line["step"] == 2:
             raise KeyboardInterrupt
 
     flags = [*OWN, "--checkpoint-every", 1, "--algorithm-settings", "pull", 0.3, "--lr", 0.1]
     smoke("meta", *flags, out="unbroken")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(RunFolder, "log", die_at_2)
+        patch.setattr(RunFolder, "on_log", die_at_2)
         smoke("meta", *flags, status=130)
     forget()
     for argv in (["--resume", "--out", "run"], ["--preset", "run/config.toml"]):

@@ -1,70 +1,75 @@
-"""Cross-validation: what tuning gains, told from the training questions alone."""
+"""Cross-validation: what adapting gains, told from the training questions alone."""
 
 import logging
 import math
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
-from metaqa.adaptation.teacher import Train
-from metaqa.data.splits import passage_key, split_into_folds
+from metaqa.evaluation.abstention import answer_texts, best_threshold
 from metaqa.evaluation.calibration import fit_calibration
 from metaqa.evaluation.comparison import score_differences
 from metaqa.evaluation.metrics import score
 from metaqa.examples import Example, Prediction
-from metaqa.inference.reader import Reader
-from metaqa.modeling.hardware import Hardware
-from metaqa.runs.inputs import Corpus
-from metaqa.settings.commands import FinetuneConfig
-from metaqa.storage.pretrained import Pretrained
+from metaqa.inference.pipeline import Pipeline
 
 _log = logging.getLogger(__name__)
 _WORTH_HAVING = 2.0  # F1
 
 
-def cross_validate(
-    config: FinetuneConfig, corpus: Corpus, start: Pretrained, hardware: Hardware, train: Train
-) -> dict[str, Any]:
-    """Each question is answered by the start, and by a reader tuned without its passage.
+class FoldAnswers(NamedTuple):
+    """What a reader that was adapted without a fold says to that fold's questions."""
 
-    Each fold is a whole run, so its teacher and its recipe see none of the held-out labels either.
+    spans: list[Prediction]  # its best spans, even where it would abstain
+    abstain_above: float | None
+
+
+def cross_validate(
+    folds: Sequence[Sequence[Example]], answer_fold: Callable[[int], FoldAnswers], start: Pipeline
+) -> dict[str, Any]:
+    """Compare the adapted readers with the starting model, each question answered once by both.
+
+    The starting model abstains at the threshold that is best for these very labels, so that
+    merely learning how often to leave a blank does not count as a gain.
     """
-    examples = [e for part in corpus.training if part.share is None for e in part.examples]
-    folds = split_into_folds(examples, config.target.folds, config.run.seed)
-    once = replace(
-        config,
-        target=replace(config.target, folds=0),
-        scoring=replace(config.scoring, adapt_shots=0),
-    )
-    answers: dict[str, Prediction] = {}
-    for number, held in enumerate(folds, 1):
-        _log.info("Fold %d of %d.", number, len(folds))
-        answers |= _answers(train(once, _without(corpus, held), start), held)
-    untuned = _answers(Reader([start], hardware, decoder=config.scoring.decoder), examples)
-    before, after = ({key: best.text for key, best in each.items()} for each in (untuned, answers))
-    difference = score_differences(examples, after, before)
-    return {
+    examples = [example for fold in folds for example in fold]
+    spans: list[Prediction] = []
+    after: dict[str, str] = {}
+    for number, fold in enumerate(folds):
+        _log.info("Fold %d of %d.", number + 1, len(folds))
+        found = answer_fold(number)
+        spans += found.spans
+        after |= answer_texts(fold, *found)
+    untuned = start.always_answering().answers(examples)
+    threshold = best_threshold(examples, untuned)
+    before = answer_texts(examples, untuned, threshold)
+    result: dict[str, Any] = {
         "folds": len(folds),
         "before": score(examples, before),
         "scores": score(examples, after),
-        "difference": difference,
-        "calibration": list(fit_calibration(examples, [answers[e.id] for e in examples])),
-        "advice": _advice(difference["f1"], len(examples)),
+        "difference": score_differences(examples, after, before),
+        "calibration": list(fit_calibration(examples, spans)),
+        "start": {"abstain_above": threshold, "calibration": fit_calibration(examples, untuned)},
+    }
+    always = score(examples, answer_texts(examples, untuned, None))["all"]
+    falls = _falls(result["scores"]["all"], result["before"]["all"], always)
+    return result | {
+        "advice": " ".join([_advice(result["difference"]["f1"], len(examples)), *falls])
     }
 
 
-def _without(corpus: Corpus, held: list[Example]) -> Corpus:
-    """What a fold may train on."""
-    passages = {passage_key(example.context) for example in held}
-
-    def rest(examples: list[Example]) -> list[Example]:
-        return [example for example in examples if passage_key(example.context) not in passages]
-
-    training = [replace(part, examples=rest(part.examples)) for part in corpus.training]
-    return Corpus([p for p in training if p.examples], unlabelled=rest(corpus.unlabelled))
-
-
-def _answers(reader: Reader, examples: list[Example]) -> dict[str, Prediction]:
-    return {e.id: a for e, a in zip(examples, reader.answer_all(examples, 0), strict=True)}
+def _falls(after: dict[str, Any], before: dict[str, Any], always: dict[str, Any]) -> list[str]:
+    """A sentence for each kind of question that lost, which an overall gain can hide."""
+    said = []
+    for kind in ("answerable", "unanswerable") if "unanswerable_n" in after else ():
+        now, then = after[f"{kind}_f1"], before[f"{kind}_f1"]
+        if now < then:
+            said.append(f"F1 on the {kind} questions fell from {then:.1f} to {now:.1f}.")
+        elif now < (then := always[f"{kind}_f1"]):
+            said.append(
+                f"F1 on the {kind} questions fell from {then:.1f}, the starting model's when it "
+                f"always answers, to {now:.1f}."
+            )
+    return said
 
 
 def _advice(gain: dict[str, Any], questions: int) -> str:
@@ -74,7 +79,7 @@ def _advice(gain: dict[str, Any], questions: int) -> str:
     if gain["detectable"] and gain["difference"] > 0:
         return "Tuning helps: use the tuned reader, and label more questions if you need more."
     if gain["detectable"]:
-        return "Tuning does harm: keep the starting model, and look for mistakes in the labels."
+        return "Tuning does harm: look for mistakes in the labels, and try a lower learning rate."
     if gain["high"] < _WORTH_HAVING:
         return "Tuning gains little or nothing here: try a larger starting model, or a teacher."
     # An interval narrows with the root of the number of questions.

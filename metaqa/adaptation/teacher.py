@@ -2,55 +2,59 @@
 
 import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from metaqa.data.cache import cached_arrays, fingerprint
+from metaqa.data.splits import by_domain
 from metaqa.data.targets import Target
+from metaqa.data.tasks.training_set import TrainingSet
 from metaqa.examples import Answer, Example
 from metaqa.inference.decoding import Candidates, choose
+from metaqa.inference.pipeline import Pipeline
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.progress import tracked
-from metaqa.runs.inputs import Corpus, TrainingSet, by_domain
 from metaqa.settings.commands import Config
-from metaqa.settings.inheritance import inheritable_settings, with_inherited
 from metaqa.settings.layers import flatten, resolve
-from metaqa.storage.model_files import load_settings, locate, model_version
+from metaqa.storage.model_files import model_version
 from metaqa.storage.pretrained import Pretrained
 
 _log = logging.getLogger(__name__)
-Train = Callable[[Config, Corpus, Pretrained | None], Reader]  # a run that writes nothing
 _SPANS = 32  # kept for each question
 _GOLD_SHARE = 0.5  # of a labelled question's target
 _QUESTIONS_AT_ONCE = 16
 
 
 def with_teacher_targets(
-    config: Config, corpus: Corpus, hardware: Hardware, train: Train, cache: bool
-) -> Corpus:
-    """The corpus with the teacher's targets: for the unlabelled questions, or else the labelled."""
-    own = [part for part in corpus.training if part.share is None]
-    questions = corpus.unlabelled or [example for part in own for example in part.examples]
+    config: Config,
+    sets: Sequence[TrainingSet],
+    unlabelled: Sequence[Example],
+    hardware: Hardware,
+    cache: bool,
+) -> list[TrainingSet]:
+    """The sets with the teacher's targets: for the unlabelled questions, or else the labelled."""
+    own = [part for part in sets if part.share is None]
+    questions = unlabelled or [example for part in own for example in part.examples]
     targets = [
         _tempered(spans, probabilities, config.teaching.teacher_temperature)
         for spans, probabilities in zip(
-            *_teacher_spans(config, corpus, questions, hardware, train, cache), strict=True
+            *_teacher_spans(config, sets, questions, hardware, cache), strict=True
         )
     ]
-    if not corpus.unlabelled:
+    if not unlabelled:
         mixed = map(_with_gold, questions, targets)
-        training = [
+        return [
             replace(part, targets=[next(mixed) for _ in part.examples])
             if part.share is None
             else part
-            for part in corpus.training
+            for part in sets
         ]
-        return replace(corpus, training=training)
 
-    training = list(corpus.training)
+    training = list(sets)
     by_question = dict(zip(questions, targets, strict=True))
     for name, group in by_domain(questions).items():
         same = [i for i, part in enumerate(training) if part.name == name and part.share is None]
@@ -62,47 +66,50 @@ def with_teacher_targets(
             examples=[*part.examples, *(_labelled(e, by_question[e]) for e in group)],
             targets=[None] * len(part.examples) + [by_question[e] for e in group],
         )
-    return replace(corpus, training=training)
+    return training
 
 
 def _teacher_spans(
     config: Config,
-    corpus: Corpus,
+    sets: Sequence[TrainingSet],
     questions: Sequence[Example],
     hardware: Hardware,
-    train: Train,
     cache: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each question's spans, [questions, n, 2], and their probabilities. (0, 0) is no answer."""
-    name, flat = str(config.teaching.teacher), flatten(config)
-    labels = [p for p in corpus.training if not p.in_domain and config.teaching.adapt_teacher]
-    shared = {key: flat[key] for key in ("seed", "device", "micro_batch_size")}
-    tuning = resolve("finetune", shared | {"model": name, "precision": hardware.precision})
-    tuning = with_inherited(tuning, inheritable_settings(load_settings(locate(name))))
+    name = str(config.teaching.teacher)
+    labels = [p for p in sets if not p.in_domain and config.teaching.adapt_teacher]
+    chosen: dict[str, Any] = {
+        "precision": hardware.precision,
+        "micro_batch_size": hardware.micro_batch_size,
+    }
+    seed = config.run.seed
 
     def compute() -> dict[str, np.ndarray]:
-        teacher = Pretrained.load(name)
+        teacher = Reader([Pretrained.load(name)], hardware)
         if labels:
             _log.info("Adapting the teacher, %s.", name)
-            teacher = train(tuning, Corpus(labels), teacher).members[0]
-        teacher.model.to(hardware.device)
+            support = [example for part in labels for example in part.examples]
+            teacher = teacher.adapt(support, adapter="gradient", seed=seed, **chosen)
+        teacher.network.to(hardware.device)
         _log.info("%s", f"The teacher answers {len(questions):,} questions.")
-        return _read_by(Reader([teacher], hardware), questions)
+        return _read_by(teacher.pipeline, questions)
 
     key = [model_version(name), hardware.precision, _SPANS, fingerprint(questions)]
     if labels:
-        recipe = flatten(tuning) | dict.fromkeys(["model", "device", "micro_batch_size"])
+        recipe = flatten(resolve("finetune", {"seed": seed}))
         key += [json.dumps(recipe), *(fingerprint(part.examples) for part in labels)]
-    arrays = cached_arrays("teacher", key, compute) if cache else compute()
+    with hardware.seeded(seed):  # so that the student's random draws do not depend on the cache
+        arrays = cached_arrays("teacher", key, compute) if cache else compute()
     return arrays["spans"], arrays["probabilities"]
 
 
-def _read_by(teacher: Reader, questions: Sequence[Example]) -> dict[str, np.ndarray]:
+def _read_by(teacher: Pipeline, questions: Sequence[Example]) -> dict[str, np.ndarray]:
     spans = np.zeros((len(questions), _SPANS + 1, 2), np.int32)
     probabilities = np.zeros(spans.shape[:2])
-    member, step = teacher.members[0], _QUESTIONS_AT_ONCE
-    chunks = (teacher._windows(questions[i : i + step])[0] for i in range(0, len(questions), step))
-    found = (c for w in chunks for c in teacher.decode(member, w, teacher.logits(member, w)))
+    [finder], step = teacher.finders, _QUESTIONS_AT_ONCE
+    chunks = (finder.windows(questions[i : i + step]) for i in range(0, len(questions), step))
+    found = (candidates for windows in chunks for candidates in finder.candidates(windows))
     for i, candidates in enumerate(tracked(found, len(questions), "question")):
         # A SQuAD 2.0 model doubts most foreign questions. Only one that abstains may teach that.
         if teacher.abstain_above is not None:

@@ -3,7 +3,7 @@
 import logging
 import random
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from metaqa.errors import UserError, option
@@ -154,3 +154,19 @@ def _by_domain(examples: Sequence[Example]) -> dict[str, list[int]]:
     for index, example in enumerate(examples):
         indices[example.domain].append(index)
     return dict(sorted(indices.items()))
+
+
+def by_domain(examples: Iterable[Example]) -> dict[str, list[Example]]:
+    groups = defaultdict(list)
+    for example in examples:
+        groups[example.domain].append(example)
+    return dict(groups)
+
+
+def at_most(examples: Sequence[Example], questions: int | None) -> list[Example]:
+    """A sample of each domain that is the same whatever the run's seed."""
+    return [
+        example
+        for group in by_domain(examples).values()
+        for example in draw_shots(group, min(questions or len(group), len(group)), 0)
+    ]

@@ -22,3 +22,20 @@ def fit_abstention(examples: Sequence[Example], answers: Sequence[Prediction]) -
     edges = np.concatenate([[margins[0] - 2], margins, [margins[-1] + 2]])
     answered = int(gain_of_answering.argmax())
     return float((edges[answered] + edges[answered + 1]) / 2)
+
+
+def best_threshold(
+    examples: Sequence[Example], answers: Sequence[Prediction], otherwise: float | None = None
+) -> float | None:
+    """The fitted threshold if some of these questions have no answer, and else `otherwise`."""
+    fits = any(example.unanswerable for example in examples)
+    return fit_abstention(examples, answers) if fits else otherwise
+
+
+def answer_texts(
+    examples: Sequence[Example], answers: Sequence[Prediction], abstain_above: float | None
+) -> dict[str, str]:
+    """Each id's answer, left blank where its no-answer margin is above the threshold."""
+    limit = float("inf") if abstain_above is None else abstain_above
+    pairs = zip(examples, answers, strict=True)
+    return {e.id: "" if answer.no_answer_margin > limit else answer.text for e, answer in pairs}

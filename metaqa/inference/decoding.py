@@ -94,18 +94,18 @@ def _robustqa_cut(logits: np.ndarray, passage_end: int) -> np.ndarray:
     return kept
 
 
-def average(members: Sequence[Candidates]) -> Candidates:
-    """An ensemble's candidates. Spans are characters, so members need not share a tokenizer."""
+def average(by_model: Sequence[Candidates]) -> Candidates:
+    """An ensemble's candidates. Spans are characters, so models need not share a tokenizer."""
     spans: dict[tuple[int, int], float] = defaultdict(float)
-    for member in members:
-        for place, probability in member.spans.items():
-            spans[place] += probability / len(members)
+    for found in by_model:
+        for place, probability in found.spans.items():
+            spans[place] += probability / len(by_model)
     return Candidates(
         dict(sorted(spans.items(), key=lambda item: -item[1])),
-        sum(member.no_answer for member in members) / len(members),
-        sum(member.margin for member in members) / len(members),
-        {place: inner for member in members for place, inner in member.token_edges.items()},
-        all(member.verbatim for member in members),
+        sum(found.no_answer for found in by_model) / len(by_model),
+        sum(found.margin for found in by_model) / len(by_model),
+        {place: inner for found in by_model for place, inner in found.token_edges.items()},
+        all(found.verbatim for found in by_model),
     )
 
 

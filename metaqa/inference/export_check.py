@@ -13,38 +13,29 @@ from metaqa.data.reading.in_memory import Data, load_examples
 from metaqa.errors import UserError, option
 from metaqa.evaluation.metrics import score
 from metaqa.examples import Example
-from metaqa.files import atomic
-from metaqa.inference.reader import QUESTIONS_AT_ONCE, Reader
+from metaqa.inference.loading import build_pipeline
+from metaqa.inference.pipeline import QUESTIONS_AT_ONCE, Pipeline
 from metaqa.modeling.hardware import Hardware
-from metaqa.storage.cards import write_card
-from metaqa.storage.exported import TOKENIZER_FILE
-from metaqa.storage.model_files import ONNX_FILE, save_settings
+from metaqa.storage.exported import Exported
 from metaqa.storage.onnx_graphs import quantise_graph, reader_graph
 from metaqa.storage.pretrained import Pretrained
+from metaqa.storage.saving import saving_export
 
 _log = logging.getLogger(__name__)
 # The share of a window's start or end probability that may move, on average.
 _MOST_MOVED = {"fp32": 0.001, "int8": 0.1}
 
 
-def export_reader(
-    member: Pretrained, hardware: Hardware, folder: Path, int8: bool, check: Data | None
+def export_model(
+    model: Pretrained, hardware: Hardware, folder: Path, int8: bool, check: Data | None
 ) -> dict[str, Any]:
     """Write the folder and give the comparison. An export that strays too far is not written."""
     kind = "int8" if int8 else "fp32"
     examples = load_examples(SAMPLE / "indomain_val" if check is None else check, labelled=False)
-    source = Reader([member], replace(hardware, precision="fp32"))
-    _log.info("Exporting in %s.", kind)
-    graph = reader_graph(member.model, member.settings.windows.window_tokens)
-    with atomic(folder) as partial:
-        partial.mkdir()
-        (partial / ONNX_FILE).write_bytes(
-            (quantise_graph(graph) if int8 else graph).SerializeToString()
-        )
-        (partial / TOKENIZER_FILE).write_text(member.tokenizer.backend_tokenizer.to_str(), "utf-8")
-        save_settings(partial, member.settings, member.trained_on)
+    source = build_pipeline([model], replace(hardware, precision="fp32"))
+    with saving_export(model, lambda: _graph(model, kind), folder) as staged:
         _log.info("%s", f"Checking it on {len(examples):,} questions.")
-        found = _compare(source, Reader.load(partial), examples)
+        found = _compare(source, build_pipeline([Exported.load(staged.folder)], None), examples)
         found["precision"] = kind
         if not found["moved"] <= _MOST_MOVED[kind]:
             cure = f"export it without {option('int8')}" if int8 else "use the model as it is"
@@ -54,19 +45,25 @@ def export_reader(
             )
         if check is None:  # scores on the sample mean nothing
             found.pop("f1", None)
-        write_card(f"{member.card}\n## Export\n\n{describe_comparison(found)}\n", partial, folder)
+        staged.card += f"\n## Export\n\n{describe_comparison(found)}\n"
     return found
 
 
-def _compare(source: Reader, export: Reader, examples: Sequence[Example]) -> dict[str, Any]:
+def _graph(model: Pretrained, kind: str) -> bytes:
+    _log.info("Exporting in %s.", kind)
+    graph = reader_graph(model.network, model.settings.windows.window_tokens)
+    return bytes((quantise_graph(graph) if kind == "int8" else graph).SerializeToString())
+
+
+def _compare(source: Pipeline, export: Pipeline, examples: Sequence[Example]) -> dict[str, Any]:
     texts: tuple[dict[str, str], dict[str, str]] = ({}, {})
     moved = []
     for at in range(0, len(examples), QUESTIONS_AT_ONCE):
         chunk, both = examples[at : at + QUESTIONS_AT_ONCE], []
-        for reader, found in zip((source, export), texts, strict=True):
-            windows = reader._windows(chunk)
-            both.append(logits := reader.logits(reader.members[0], windows[0]))
-            answers = reader._answers(chunk, windows, backend=lambda _, given=logits: given)  # type: ignore[misc]
+        for pipeline, found in zip((source, export), texts, strict=True):
+            windows = pipeline.finders[0].windows(chunk)
+            both.append(logits := pipeline.finders[0].backend.logits(windows))
+            answers = pipeline.answers_from(chunk, windows, logits)
             found |= {e.id: answer.text for e, answer in zip(chunk, answers, strict=True)}
         pairs = zip(*both, strict=True)
         moved += [np.abs(_softmax(a) - _softmax(b)).sum(1).mean() / 2 for a, b in pairs]

@@ -1,38 +1,36 @@
-"""Answering questions with one model or an ensemble."""
+"""The Reader: what users hold. It checks their arguments, and hands the work on."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice, pairwise
 from pathlib import Path
-from statistics import fmean
 from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from metaqa.data.overlap import warn_of_overlap
+from metaqa.data.overlap import passage_hashes, warn_of_overlap
 from metaqa.data.reading.in_memory import Data, load_examples, stream_questions
-from metaqa.data.windows import Windows, warn_of_cut_questions
+from metaqa.data.windows import Window
 from metaqa.errors import UserError, option
-from metaqa.evaluation.calibration import confidence_summary, with_calibration
+from metaqa.evaluation.calibration import confidence_summary
 from metaqa.evaluation.metrics import score
 from metaqa.examples import DocumentAnswer, Example, Prediction
-from metaqa.inference.backends.pytorch import BATCH_SIZES, Backend, TorchBackend
-from metaqa.inference.decoding import Candidates, average, choose, decode
-from metaqa.progress import tracked
+from metaqa.inference.adapter_choice import gradient_tuning, own_adapter, with_adapter
+from metaqa.inference.loading import build_pipeline, load_models
 from metaqa.settings import Decoder, Precision, ReaderSettings
 from metaqa.settings.layers import with_changes
-from metaqa.storage.exported import CPU, Exported
-from metaqa.storage.model_files import check_destination, is_export
+from metaqa.storage.cards import adapted_card
+from metaqa.storage.exported import Exported
+from metaqa.storage.saving import check_destination, save_model
 
 if TYPE_CHECKING:  # an exported reader must not wait for torch
     from metaqa.documents.search import Documents
+    from metaqa.modeling.batching import Batch
     from metaqa.modeling.hardware import Hardware
+    from metaqa.modeling.model import SpanModel
     from metaqa.storage.pretrained import Pretrained
-
-QUESTIONS_AT_ONCE = 128
 
 
 class Reader:
@@ -48,27 +46,34 @@ class Reader:
 
     def __init__(
         self,
-        members: Sequence[Pretrained],
-        hardware: Hardware,
+        models: Sequence[Pretrained | Exported],
+        hardware: Hardware | None,
         *,
         decoder: Decoder = "exact",
         batch_size: int | None = None,
     ) -> None:
         if decoder not in get_args(Decoder):
             raise UserError(f"unknown decoder {decoder!r}; pass exact or robustqa")
-        self.members, self.hardware, self.decoder = list(members), hardware, decoder
-        self.batch_size = batch_size or BATCH_SIZES[hardware.device.type]
+        self.models, self.hardware = list(models), hardware
+        self.decoder, self.batch_size = decoder, batch_size
+        self.pipeline = build_pipeline(models, hardware, decoder, batch_size)
         self.results: dict[str, Any] = {}
-        self._names: list[str] = []  # where the members were loaded from
-        self._windowers = [member.windower() for member in members]
-        thresholds = [t for m in members if (t := m.settings.abstain_above) is not None]
-        self.abstain_above = fmean(thresholds) if thresholds else None
-        self.min_confidence = 0.0
+        self.sources: list[str] = []  # where the models were loaded from
 
     @property
     def calibrated(self) -> bool:
         """Whether `confidence` is the chance of a right answer. An ensemble's never is."""
-        return len(self.members) == 1 and bool(self.members[0].settings.calibration)
+        return bool(self.pipeline.calibration)
+
+    @property
+    def network(self) -> SpanModel:
+        """The torch module, for an adapter to change."""
+        return self.single_model("changed").network
+
+    @property
+    def learned(self) -> dict[str, Any]:
+        """What the training algorithm learned beside the weights. It is saved with the model."""
+        return self.single_model("adapted").learned
 
     @classmethod
     def load(
@@ -80,7 +85,7 @@ class Reader:
         decoder: Decoder = "exact",
         batch_size: int | None = None,
         int8: bool = False,
-        min_confidence: float = 0.0,
+        min_confidence: float | None = None,
         **settings: Any,
     ) -> Reader:
         """Open a saved model.
@@ -93,6 +98,7 @@ class Reader:
             batch_size: Windows at once. None: 4 on the CPU, 128 on a GPU.
             int8: Run on the CPU with 8-bit weights: faster, and a little less accurate.
             min_confidence: Leave blank the answers whose confidence is lower, from 0 to 1.
+                None: as the model was saved.
             **settings: `max_answer_tokens`, `length_prior_weight` or `abstain_above`, in place of
                 those saved with the model.
         """
@@ -101,15 +107,18 @@ class Reader:
         )
         if not names or not all(isinstance(name, str | os.PathLike) for name in names):
             raise UserError(f"cannot load {model!r:.60}; pass a hub name or a folder, or a list")
+        if min_confidence is not None:
+            if not (isinstance(min_confidence, int | float) and 0 <= min_confidence <= 1):
+                raise UserError(f"{option('min_confidence', min_confidence)}: pass 0 to 1")
+            settings["min_confidence"] = min_confidence
+        _check_counts(batch_size=batch_size)
         with_changes(ReaderSettings(), settings)  # a wrong one is refused before the slow part
-        if not (isinstance(min_confidence, int | float) and 0 <= min_confidence <= 1):
-            raise UserError(f"{option('min_confidence', min_confidence)}: pass 0 to 1")
-        members, hardware = _members(names, device, precision, int8)
-        for member in members:
-            member.settings = with_changes(member.settings, settings)
+        models, hardware = load_models(names, device, precision, int8)
+        for loaded in models:
+            loaded.settings = with_changes(loaded.settings, settings)
         # int8 rounds by the range of the whole batch, so there each window goes alone.
-        reader = cls(members, hardware, decoder=decoder, batch_size=1 if int8 else batch_size)
-        reader._names, reader.min_confidence = [str(name) for name in names], min_confidence
+        reader = cls(models, hardware, decoder=decoder, batch_size=1 if int8 else batch_size)
+        reader.sources = [str(name) for name in names]
         return reader
 
     def answer(self, question: str, context: str, runners_up: int = 3) -> Prediction:
@@ -131,7 +140,7 @@ class Reader:
             questions: A path, dicts, Examples, a DataFrame or a Dataset. No answers are needed.
             runners_up: How many other answers to list in each prediction.
         """
-        return self._stream(stream_questions(questions), runners_up)
+        return self.pipeline.stream(stream_questions(questions), runners_up)
 
     def ask(
         self,
@@ -148,7 +157,7 @@ class Reader:
             question: What to ask.
             documents: A file or a folder; or, to index them only once, `Documents.load(folder)`.
             answers: The most answers to give. Those that the reader leaves blank are not given.
-            stretches: How many of the stretches that match the question best to read. None: 5,
+            stretches: How many of the chunks that match the question best to read. None: 5,
                 or with `each` 3 of each document.
             each: Give one answer for each document instead, in their order, blank or not.
         """
@@ -157,11 +166,9 @@ class Reader:
 
         if not (isinstance(question, str) and question.strip()):
             raise UserError("pass one question as text, and then the documents")
-        for name, count in (("answers", answers), ("stretches", stretches)):
-            if count is not None and not (isinstance(count, int) and count > 0):
-                raise UserError(f"{option(name, count)}: pass a whole number above 0")
+        _check_counts(answers=answers, stretches=stretches)
         index = documents if isinstance(documents, Documents) else Documents.load(documents)
-        return ask_documents(self._stream, question, index, answers, stretches, each)
+        return ask_documents(self.pipeline.stream, question, index, answers, stretches, each)
 
     def evaluate(self, gold: Data, **reading: Any) -> dict[str, Any]:
         """EM and F1 in percent, under `all` and for each of `domains`.
@@ -175,11 +182,77 @@ class Reader:
         """
         examples = load_examples(gold, **reading)
         about = {"gold": str(gold)} if isinstance(gold, str | os.PathLike) else {}
-        overlap = self._overlap(about.get("gold", "gold"), examples)
-        answers = list(tracked(self._stream(iter(examples), 0), len(examples), "question"))
+        overlap = self.count_overlap(about.get("gold", "gold"), examples)
+        answers = self.pipeline.answers(examples)
         scores = score(examples, {e.id: a.text for e, a in zip(examples, answers, strict=True)})
         scores["confidence"] = confidence_summary(examples, answers, self.calibrated)
-        return scores | about | {"model": self._names, "decoder": self.decoder, "overlap": overlap}
+        return scores | about | {"model": self.sources, "decoder": self.decoder, "overlap": overlap}
+
+    def adapt(
+        self,
+        support: Data,
+        *,
+        adapter: Any = "auto",
+        seed: int = 0,
+        trust_code: bool = False,
+        **settings: Any,
+    ) -> Reader:
+        """A new reader that has learned from a few labelled questions. This one stays as it is.
+
+        Args:
+            support: Labelled questions: a path, dicts, Examples, a DataFrame or a Dataset.
+            adapter: auto for the one that the model was saved with, gradient, or an `Adapter` of
+                your own: as MODULE:CLASS, a class or an instance.
+            seed: Decides every random choice.
+            trust_code: Import the adapter that a saved model names. It can do anything.
+            **settings: The adapter's arguments; for gradient tuning, `finetune`'s, such as `lr`.
+        """
+        start, hardware = self.single_model("adapted"), self.hardware
+        assert hardware
+        examples = _trainable(support)
+        chosen = own_adapter(start, adapter, settings, trust_code)
+        chosen = chosen or gradient_tuning({"seed": seed, **settings})
+        if not examples and not getattr(chosen, "unlabelled", ()):
+            return self._holding(start.copy())
+        # The copy names no adapter, so that an adapter can itself call `adapt` on it.
+        given = with_adapter(start.copy(), None)
+        given.settings = replace(given.settings, calibration=(), min_confidence=0.0)
+        given.network.to(hardware.device)
+        with hardware.seeded(seed):
+            adapted = chosen.adapt(self._holding(given), examples)
+        if not isinstance(adapted, Reader):
+            raise UserError(f"the adapter gave {adapted!r:.40}; its `adapt` must return a Reader")
+        model = with_adapter(adapted.single_model("adapted"), chosen)
+        model.trained_on |= passage_hashes(examples)
+        model.card = adapted_card(model.card, model.settings.adapter or "gradient", len(examples))
+        return self._holding(model)
+
+    def batches(self, questions: Data, size: int = 8) -> list[Batch]:
+        """The labelled windows of these questions, in order, as batches for `network`.
+
+        Args:
+            questions: Labelled questions: a path, dicts, Examples, a DataFrame or a Dataset.
+            size: Windows in a batch.
+        """
+        from metaqa.modeling.batching import packs
+
+        _check_counts(size=size)
+        device = next(self.network.parameters()).device
+        windows = self.pipeline.finders[0].windows(_trainable(questions))
+        return list(packs([Window(windows, row) for row in range(len(windows))], device, size))
+
+    def token_states(self, questions: Data, layers: Sequence[int] = (-1,)) -> list[np.ndarray]:
+        """The encoder's states, [layers, tokens, width], for each window of these questions.
+
+        Args:
+            questions: A path, dicts, Examples, a DataFrame or a Dataset. No answers are needed.
+            layers: 0 for the embeddings, 1 for the first layer, and so on; -1 for the last.
+        """
+        finder, *others = self.pipeline.finders
+        if others:
+            raise UserError("an ensemble has no token states; load one model")
+        windows = finder.windows(list(stream_questions(questions)))
+        return finder.backend.token_states(windows, layers)
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write a folder that `Reader.load`, the commands and transformers can open.
@@ -188,8 +261,7 @@ class Reader:
             folder: A new or empty folder.
             overwrite: Replace a reader that was saved there before. Other files are left alone.
         """
-        member = self._to_save("saved")
-        member.save(check_destination(folder, overwrite, export=False))
+        save_model(self.single_model("saved"), check_destination(folder, overwrite, export=False))
 
     def export(
         self,
@@ -210,112 +282,45 @@ class Reader:
         Returns:
             How many questions were compared, and how many got the same answer.
         """
-        from metaqa.inference.export_check import export_reader
+        from metaqa.inference.export_check import export_model
 
-        member = self._to_save("exported")
+        model = self.single_model("exported")
+        assert self.hardware
         path = check_destination(folder, overwrite, export=True)
-        return export_reader(member, self.hardware, path, int8, check)
+        return export_model(model, self.hardware, path, int8, check)
 
-    def logits(self, member: Pretrained, windows: Windows) -> list[np.ndarray]:
-        """Start and end logits, [2, length], of each window."""
-        if isinstance(member, Exported):
-            return member.logits(windows)
-        return TorchBackend(member.model, self.hardware, self.batch_size)(windows)
-
-    def decode(
-        self, member: Pretrained, windows: Windows, logits: list[np.ndarray]
-    ) -> list[Candidates]:
-        """The candidates of each example."""
-        bounds = np.searchsorted(windows.rows["example"], np.arange(len(windows.answer_tokens) + 1))
-        return [
-            decode(windows.rows[a:b], logits[a:b], windows.offsets, member.settings, self.decoder)
-            for a, b in pairwise(bounds)
-        ]
-
-    def _overlap(self, name: str, scored: Sequence[Example]) -> int:
-        trained_on = frozenset[str]().union(*(member.trained_on for member in self.members))
+    def count_overlap(self, name: str, scored: Sequence[Example]) -> int:
+        """How many of the questions are on passages that it was trained on. Any gets a warning."""
+        trained_on = frozenset[str]().union(*(model.trained_on for model in self.models))
         return warn_of_overlap(name, scored, trained_on)
 
-    def _stream(self, questions: Iterator[Example], runners_up: int) -> Iterator[Prediction]:
-        while examples := list(islice(questions, QUESTIONS_AT_ONCE)):
-            yield from self._answers(examples, self._windows(examples), runners_up)
-
-    def _windows(self, examples: Sequence[Example]) -> list[Windows]:
-        """For each member."""
-        cut = [windower(examples) for windower in self._windowers]
-        for windows in cut:
-            warn_of_cut_questions(examples, windows)
-        return cut
-
-    def _answers(
-        self,
-        examples: Sequence[Example],
-        windows: Sequence[Windows],
-        runners_up: int = 0,
-        backend: Backend | None = None,
-    ) -> list[Prediction]:
-        """The one way from windows to answers: for prediction, validation and studies alike.
-
-        `backend` gives a lone member's logits in place of its model.
-        """
-        by_member = [
-            self.decode(member, cut, backend(cut) if backend else self.logits(member, cut))
-            for member, cut in zip(self.members, windows, strict=True)
-        ]
-        return [
-            self._judged(choose(average(found), example.context, runners_up, self.abstain_above))
-            for example, *found in zip(examples, *by_member, strict=True)
-        ]
-
-    def _judged(self, best: Prediction) -> Prediction:
-        """With its confidence calibrated. If that is too low, it becomes a blank's runner-up."""
-        if self.calibrated:
-            best = with_calibration(best, self.members[0].settings.calibration)
-        if not best.text or best.confidence >= self.min_confidence:
-            return best
-        withheld = (replace(best, runners_up=()), *best.runners_up)[: len(best.runners_up)]
-        return replace(best, text="", start=0, end=0, runners_up=withheld)
-
-    def _to_save(self, use: str) -> Pretrained:
-        member = self._single_model(use)
-        return replace(member, settings=replace(member.settings, abstain_above=self.abstain_above))
-
-    def _single_model(self, use: str) -> Pretrained:
-        member, *others = self.members
-        if isinstance(member, Exported):
+    def single_model(self, use: str) -> Pretrained:
+        """The one torch model. Any other kind of reader is told that it cannot be `use`d."""
+        model, *others = self.models
+        if isinstance(model, Exported):
             raise UserError(f"an export or an int8 reader cannot be {use}; load its source model")
         from metaqa.inference.backends.int8 import Int8Linear
 
-        if others or any(isinstance(layer, Int8Linear) for layer in member.model.modules()):
+        if others or any(isinstance(layer, Int8Linear) for layer in model.network.modules()):
             kind = "an ensemble" if others else "an int8 reader"
             raise UserError(f"{kind} cannot be {use}; load one model, without int8")
-        return member
+        return model
+
+    def _holding(self, model: Pretrained) -> Reader:
+        return Reader([model], self.hardware, decoder=self.decoder, batch_size=self.batch_size)
 
 
-def _members(
-    names: Sequence[str | Path], device: str, precision: Precision, int8: bool
-) -> tuple[list[Any], Any]:
-    """The models, ready to answer, and the hardware that they are on."""
-    if exports := [name for name in names if is_export(name)]:
-        if len(exports) < len(names):
-            raise UserError(f"{exports[0]}: an ONNX export joins an ensemble of exports only")
-        if device not in ("auto", "cpu") or precision not in ("auto", "fp32") or int8:
-            raise UserError(
-                f"{exports[0]}: an ONNX export runs on the CPU, as it was exported; drop "
-                f"{option('device')}, {option('precision')} and {option('int8')}"
-            )
-        return [Exported.load(Path(name).expanduser()) for name in names], CPU
+def _trainable(data: Data) -> list[Example]:
+    """The questions that have a label to learn from. A list of Examples is aligned already."""
+    ready = isinstance(data, list | tuple) and all(isinstance(row, Example) for row in data)
+    examples: Any = data if ready else load_examples(data)
+    trainable = [example for example in examples if example.trainable]
+    if examples and not trainable:
+        raise UserError("none of the questions has an answer in its passage; label some")
+    return trainable
 
-    from metaqa.inference.backends.int8 import as_int8
-    from metaqa.modeling.hardware import Hardware
-    from metaqa.storage.pretrained import Pretrained
 
-    hardware = Hardware.choose("cpu" if int8 and device == "auto" else device, precision)
-    if int8 and (hardware.device.type, hardware.precision) != ("cpu", "fp32"):
-        raise UserError(
-            f"int8 runs on the CPU in place of a {option('precision')}; drop one of them"
-        )
-    members = [Pretrained.load(name) for name in names]
-    for member in members:
-        member.model.to(hardware.device)
-    return [as_int8(member) if int8 else member for member in members], hardware
+def _check_counts(**counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and not (isinstance(count, int) and count > 0):
+            raise UserError(f"{option(name, count)}: pass a whole number above 0")

@@ -50,13 +50,21 @@ def round_batch(batch: Batch, window_tokens: int) -> RoundedBatch:
 @cache
 def compile_once(function: Callable[..., _T]) -> Callable[..., _T]:
     """`function` as whole graphs. It must take the model as an argument: then clones share them."""
+    from torch._dynamo import config as dynamo_config
+    from torch._dynamo.exc import TorchDynamoException
+    from torch._functorch import config as autograd_config
+
     graphs = torch.compile(function, fullgraph=True, dynamic=False)
 
     def run(*args: Any) -> _T:
         try:
-            with torch._dynamo.config.patch(recompile_limit=_MOST_GRAPHS):
+            # In fp16 a backward pass may be repeated, so it must leave its buffers as they are.
+            with (
+                dynamo_config.patch(recompile_limit=_MOST_GRAPHS),
+                autograd_config.patch(donated_buffer=False),
+            ):
                 return graphs(*args)
-        except torch._dynamo.exc.TorchDynamoException as error:
+        except TorchDynamoException as error:
             cause = str(error).strip().splitlines()[0]
             raise UserError(f"torch.compile failed ({cause}); drop {option('compile')}") from error
 

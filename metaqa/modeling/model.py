@@ -56,7 +56,6 @@ class SpanModel(nn.Module):
         self.uses_type_ids = getattr(qa.config, "type_vocab_size", 0) > 1
         self.compiled_window: int | None = None
         self.lower_cache: LowerLayerCache | None = None
-        self._step_sizes: tuple[float, ...] = ()  # by `weights_by_layer`; empty: all are 1
         use_fast_dropout(qa)
         if self.packed:
             qa.set_attn_implementation(PACKED_ATTENTION)
@@ -108,13 +107,18 @@ class SpanModel(nn.Module):
         dropped = self.qa.dropout(hidden) if self.qa.config.model_type == "distilbert" else hidden
         return self.qa.qa_outputs(dropped).squeeze(0), hidden.squeeze(0)
 
+    def _embedded(self, batch: Batch) -> Tensor:
+        """The first layer's input, [1, T, width]."""
+        encoder = self.qa.base_model
+        project = getattr(encoder, "embeddings_project", nn.Identity())  # ELECTRA has one
+        hidden: Tensor = project(encoder.embeddings(**self._row(batch)))
+        return hidden
+
     def _frozen_part(self, batch: Batch) -> Tensor:
         """What the frozen layers give, [T, width], without dropout."""
         assert self.lower_cache
-        encoder = self.qa.base_model
         with self.evaluating():
-            hidden = encoder.embeddings(**self._row(batch))
-            hidden = getattr(encoder, "embeddings_project", nn.Identity())(hidden)  # ELECTRA's
+            hidden = self._embedded(batch)
             for layer in self._layers()[: self.lower_cache.frozen_layers]:
                 hidden = layer(hidden, None, packed=batch, second_order=False)
         output: Tensor = hidden[0]
@@ -181,11 +185,6 @@ class SpanModel(nn.Module):
         place = {id(weight): 0 for weight in self.qa.base_model.parameters()}
         place |= {id(w): n for n, layer in enumerate(stack, 1) for w in layer.parameters()}
         layers: list[list[Tensor]] = [[] for _ in range(len(stack) + 2)]
-        if self._step_sizes and len(self._step_sizes) != len(layers):
-            raise UserError(
-                f"the model has {len(self._step_sizes)} step sizes and needs {len(layers)}; "
-                f"pass {option('step_sizes', 'equal')}"
-            )
         for weight in self.trainable().values():
             layers[place.get(id(weight), -1)].append(weight)
         return layers
@@ -205,8 +204,20 @@ class SpanModel(nn.Module):
             self.lower_cache = LowerLayerCache(max(len(self._layers()) - layers, 0), folder)
 
     def weights(self) -> dict[str, Tensor]:
-        """A copy of the weights."""
-        return {name: value.clone() for name, value in self.state_dict().items()}
+        """A copy of the weights in the host's memory, so that it takes no room on a GPU."""
+        return {name: value.to("cpu", copy=True) for name, value in self.state_dict().items()}
+
+    def layer_states(self, batch: Batch) -> list[Tensor]:
+        """Token states, [T, width] each: the first layer's input, then each layer's output."""
+        if not self.packed:
+            raise UserError(
+                "token states take BERT, DistilBERT, ELECTRA or the RoBERTa family, not "
+                f"{self.qa.config.model_type}; use such a model"
+            )
+        states = [self._embedded(batch)]
+        for layer in self._layers():
+            states.append(layer(states[-1], None, packed=batch, second_order=False))
+        return [state[0] for state in states]
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:

@@ -7,19 +7,19 @@ from typing import Any
 from metaqa.data.augmentation import wordnet
 from metaqa.data.tasks.sampling import Sampler
 from metaqa.errors import some
+from metaqa.modeling.hardware import Hardware
 from metaqa.runs.inputs import Corpus
-from metaqa.settings.commands import Config
-from metaqa.training.algorithms import Algorithm, Reptile
+from metaqa.settings.commands import Config, MetaConfig
 from metaqa.training.algorithms.cloning import cloner
+from metaqa.training.distributed import World
 from metaqa.training.setup import task_settings
 
 _MOST_LISTED = 12  # domains
 
 
 def run_facts(
-    config: Config, corpus: Corpus, sampler: Sampler, algorithm: Algorithm
+    config: Config, corpus: Corpus, sampler: Sampler, hardware: Hardware, world: World
 ) -> dict[str, Any]:
-    hardware = algorithm.objective.hardware
     facts: dict[str, Any] = {
         "command": config.command,
         "model": config.run.model,
@@ -29,7 +29,8 @@ def run_facts(
         "built_in_sample": corpus.built_in_sample,
         "device": hardware.device.type,
         "precision": hardware.precision,
-        "processes": algorithm.world.size,
+        "matmul": hardware.matmul,
+        "processes": world.size,
         "tasks": [
             {
                 "name": task.name,
@@ -56,7 +57,7 @@ def run_facts(
     if config.teaching.teacher:
         facts["teacher"] = config.teaching.teacher
         facts["model_labelled_questions"] = len(corpus.unlabelled)
-    if isinstance(algorithm, Reptile):
+    if isinstance(config, MetaConfig) and config.meta.algorithm == "reptile":
         facts["cloner"] = cloner()
     if config.augmentation.augment in ("synonym", "eda"):
         facts["part_of_speech_filter"] = wordnet.has_tagger()
@@ -66,11 +67,12 @@ def run_facts(
 def describe_plan(facts: dict[str, Any], steps: int, folder: Path | None) -> str:
     domains = [f"{t['name']} {t['questions']:,} ({t['chance']:.1%})" for t in facts["tasks"]]
     unit = "episodes" if facts["command"] == "meta" else "steps"
+    work = f"{steps:,} {unit}" if steps else f"Adapting by {facts['adapter']}"
     into = f", into {folder}" if folder else ""
     return (
         f"Training questions (chance of a draw): {some(domains, _MOST_LISTED)}.\n"
         f"{_built(facts['built_tasks']) if 'built_tasks' in facts else ''}"
-        f"{steps:,} {unit} on {facts['device']} in {facts['precision']}{into}."
+        f"{work} on {facts['device']} in {facts['precision']}{into}."
     )
 
 

@@ -1,7 +1,6 @@
 """The questions that a run trains on, selects on and reports on."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,29 +8,14 @@ from pathlib import Path
 from metaqa.data.cache import fingerprint
 from metaqa.data.layout import DOMAIN_SPLITS, SAMPLE, SPLITS, find_split
 from metaqa.data.reading.loading import load
-from metaqa.data.splits import draw_shots, passage_key, split_by_passage
-from metaqa.data.targets import Target
+from metaqa.data.splits import at_most, by_domain, draw_shots, passage_key, split_by_passage
+from metaqa.data.tasks.training_set import TrainingSet, training_sets
 from metaqa.errors import UserError, option
 from metaqa.examples import Example
 from metaqa.settings.commands import Config, FinetuneConfig, MetaConfig, MultitaskConfig
 from metaqa.settings.layers import flatten
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class TrainingSet:
-    """The trainable questions of one domain."""
-
-    split: str
-    examples: list[Example]
-    in_domain: bool
-    share: float | None = None  # of all draws, for replay
-    targets: Sequence[Target | None] = field(default=(), repr=False)  # a teacher's, by example
-
-    @property
-    def name(self) -> str:
-        return self.examples[0].domain
 
 
 @dataclass
@@ -44,9 +28,26 @@ class Corpus:
     compared: list[str] = field(default_factory=list)  # those scored before training too
     support: list[Example] = field(default_factory=list)  # what validation adapts on
     built_in_sample: bool = False
-    given: Mapping[str, list[Example]] = field(default_factory=dict, repr=False)
+    given: Mapping[str, list[Example]] = field(default_factory=dict, repr=False)  # by setting
     unlabelled: list[Example] = field(default_factory=list, repr=False)  # for a teacher
     excluded: set[str] = field(default_factory=set, repr=False)  # domains that were met, and left
+
+    @property
+    def labels(self) -> list[Example]:
+        """The run's own training questions, without those that are replayed."""
+        return [e for part in self.training if part.share is None for e in part.examples]
+
+    def without(self, held_out: Sequence[Example]) -> "Corpus":
+        """What is left to train on, once these questions' passages are set aside."""
+        passages = {passage_key(example.context) for example in held_out}
+
+        def rest(examples: list[Example]) -> list[Example]:
+            return [e for e in examples if passage_key(e.context) not in passages]
+
+        training = [replace(part, examples=rest(part.examples)) for part in self.training]
+        return Corpus(
+            [part for part in training if part.examples], unlabelled=rest(self.unlabelled)
+        )
 
     def hashes(self) -> dict[str, str]:
         parts: dict[str, list[Example]] = {}
@@ -58,24 +59,13 @@ class Corpus:
         return {name: fingerprint(examples) for name, examples in parts.items()}
 
 
-def by_domain(examples: Iterable[Example]) -> dict[str, list[Example]]:
-    groups = defaultdict(list)
-    for example in examples:
-        groups[example.domain].append(example)
-    return dict(groups)
-
-
-def at_most(examples: Sequence[Example], questions: int | None) -> list[Example]:
-    """A sample of each domain that is the same whatever the run's seed."""
-    return [
-        example
-        for group in by_domain(examples).values()
-        for example in draw_shots(group, min(questions or len(group), len(group)), 0)
-    ]
+def in_memory(what: str) -> str:
+    """What config.toml records in place of a path, for something that came from Python."""
+    return f"<{what}>"
 
 
 def read_corpus(config: Config, given: Mapping[str, list[Example]] | None = None) -> Corpus:
-    """`given` holds examples that are already in memory, by the names that the config has."""
+    """`given` holds questions that are already in memory, by their setting, such as `val`."""
     corpus = Corpus(given=given or {})
     if isinstance(config, FinetuneConfig):
         _add_targets(corpus, config)
@@ -90,7 +80,7 @@ def read_corpus(config: Config, given: Mapping[str, list[Example]] | None = None
                 f"pass {option('val')}"
             )
         wanted = by_domain(corpus.scored[corpus.val])
-        pool = _read(corpus, config, config.scoring.adapt_on, learns=True)
+        pool = _read(corpus, config, "adapt_on", config.scoring.adapt_on, learns=True)
         held_out = {passage_key(example.context) for example in corpus.scored[corpus.val]}
         pool = [e for e in pool if e.trainable and e.domain in wanted]
         pool = [e for e in pool if passage_key(e.context) not in held_out]
@@ -125,8 +115,8 @@ def _add_splits(corpus: Corpus, config: MetaConfig | MultitaskConfig) -> None:
         )
     for name in splits.train_splits:
         if name in found:
-            examples = _read(corpus, config, name, learns=True)
-            corpus.training += _training_sets(_label(name), examples, _is_in_domain(name))
+            examples = _read(corpus, config, "train_splits", name, learns=True)
+            corpus.training += training_sets(_label(name), examples, _is_in_domain(name))
         else:
             log.warning("The data folder has no %s; training without it.", name)
     val = splits.val
@@ -135,7 +125,9 @@ def _add_splits(corpus: Corpus, config: MetaConfig | MultitaskConfig) -> None:
     for name in dict.fromkeys([*present(splits.report_splits), *([val] if val else [])]):
         label = _label(name)
         label += f"-{len(corpus.scored)}" * (label in corpus.scored)
-        corpus.scored[label] = _read(corpus, config, name, learns=name == val)
+        corpus.scored[label] = _read(
+            corpus, config, "val" if name == val else "report_splits", name, name == val
+        )
         if name == val:
             corpus.val, corpus.compared = label, [label]
 
@@ -148,8 +140,8 @@ def _add_targets(corpus: Corpus, config: FinetuneConfig) -> None:
         raise UserError(f"there are no labelled questions; pass some as {option('train')}{cure}")
     if target.holdout and not target.train:
         raise UserError(f"{option('holdout')} needs labelled questions; pass {option('train')}")
-    train = _read(corpus, config, target.train, learns=True) if target.train else []
-    val = _read(corpus, config, target.val, learns=True) if target.val else []
+    train = _read(corpus, config, "train", target.train, learns=True) if target.train else []
+    val = _read(corpus, config, "val", target.val, learns=True) if target.val else []
     if target.domains:
         if train and (unknown := sorted(set(target.domains) - set(names := by_domain(train)))):
             raise UserError(f"{option('domains', unknown)}: {target.train} has {', '.join(names)}")
@@ -158,9 +150,11 @@ def _add_targets(corpus: Corpus, config: FinetuneConfig) -> None:
         train, val = split_by_passage(train, target.holdout, seed)
     if target.shots:
         train = draw_shots([e for e in train if e.trainable], target.shots, seed)
-    corpus.training = _training_sets("train", train, in_domain=False) if labelled else []
+    corpus.training = training_sets("train", train, in_domain=False) if labelled else []
     if target.replay:
-        sets = _training_sets("replay", _read(corpus, config, target.replay, learns=True), True)
+        sets = training_sets(
+            "replay", _read(corpus, config, "replay", target.replay, learns=True), True
+        )
         total = sum(len(s.examples) for s in sets)
         corpus.training += [
             TrainingSet(s.split, s.examples, True, target.replay_share * len(s.examples) / total)
@@ -169,13 +163,13 @@ def _add_targets(corpus: Corpus, config: FinetuneConfig) -> None:
     if val:
         corpus.val, corpus.scored["val"] = "val", val
     if target.source:
-        corpus.scored["source"] = _read(corpus, config, target.source, learns=False)
+        corpus.scored["source"] = _read(corpus, config, "source", target.source, learns=False)
     corpus.compared = list(corpus.scored)
 
 
 def _add_unlabelled(corpus: Corpus, config: Config, name: str) -> None:
     """Questions that are neither trained on with their labels nor on a scored passage."""
-    examples = _read(corpus, config, name, learns=True, labelled=False)
+    examples = _read(corpus, config, "unlabelled", name, learns=True, labelled=False)
     if domains := flatten(config).get("domains"):
         examples = [example for example in examples if example.domain in domains]
     known = {(e.context, e.question) for part in corpus.training for e in part.examples}
@@ -196,10 +190,11 @@ def _add_unlabelled(corpus: Corpus, config: Config, name: str) -> None:
 
 
 def _read(
-    corpus: Corpus, config: Config, name: str, learns: bool, labelled: bool = True
+    corpus: Corpus, config: Config, setting: str, name: str, learns: bool, labelled: bool = True
 ) -> list[Example]:
-    """`learns`: the run will train or select on these questions."""
-    examples = _loaded(corpus, config, name, learns, labelled)
+    """The questions for a setting whose value is `name`. `learns`: they train or select."""
+    if (examples := corpus.given.get(setting)) is None:
+        examples = _loaded(corpus, config, name, learns, labelled)
     if learns and (excluded := set(config.questions.exclude_domains) & set(by_domain(examples))):
         corpus.excluded |= excluded
         if not (examples := [example for example in examples if example.domain not in excluded]):
@@ -214,9 +209,7 @@ def _read(
 def _loaded(
     corpus: Corpus, config: Config, name: str, learns: bool, labelled: bool
 ) -> list[Example]:
-    if name in corpus.given:
-        return corpus.given[name]
-    if name[:1] + name[-1:] == "<>":
+    if name == in_memory(name[1:-1]):
         raise UserError(f"this run's {name[1:-1]} data came from Python; pass it again from there")
     path = find_split(name, config.run.data)
     if name in DOMAIN_SPLITS and not path.exists():
@@ -225,18 +218,6 @@ def _loaded(
         raise UserError(f"{name}: the test split is for final scores; train and select on others")
     corpus.built_in_sample |= path.resolve().is_relative_to(SAMPLE.resolve())
     return load(path, config.read, labelled=labelled)
-
-
-def _training_sets(split: str, examples: list[Example], in_domain: bool) -> list[TrainingSet]:
-    sets = []
-    for name, group in by_domain(examples).items():
-        if trainable := [example for example in group if example.trainable]:
-            sets.append(TrainingSet(split, trainable, in_domain))
-        else:
-            log.warning("%s is left out: none of its answers is in its passage.", name)
-    if not sets:
-        raise UserError(f"{split}: no question can be trained on; run `metaqa data check` on it")
-    return sets
 
 
 def _label(name: str) -> str:

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from metaqa.data.splits import by_domain
 from metaqa.errors import UserError, option
-from metaqa.runs.inputs import by_domain, read_corpus
-from metaqa.runs.run import checked_config, train
+from metaqa.runs.inputs import read_corpus
+from metaqa.runs.launch import checked_config, train
 from metaqa.runs.run_files import is_finished
 from metaqa.runs.run_folder import RunFolder
 from metaqa.settings.commands import FinetuneConfig
@@ -22,7 +23,7 @@ def train_each_domain(config: FinetuneConfig) -> Iterator[tuple[dict[str, Any], 
     config, is_first = checked_config(config), os.environ.get("RANK", "0") == "0"
     parent = RunFolder(config)
     with parent.claimed() if is_first else nullcontext():
-        runs = _one_for_each_domain(config)
+        runs = one_for_each_domain(config)
         if is_first:  # every domain's settings are saved now, so that any stop can be resumed
             folders = [RunFolder(run) for run in runs]
             for folder in folders:
@@ -51,7 +52,7 @@ def domain_folder(parent: Path, domain: str) -> Path:
     return parent / quote(domain, safe=" ").replace(".", "%2E")
 
 
-def _one_for_each_domain(config: FinetuneConfig) -> list[FinetuneConfig]:
+def one_for_each_domain(config: FinetuneConfig) -> list[FinetuneConfig]:
     corpus = read_corpus(config)
     names = [training.name for training in corpus.training if not training.in_domain]
     unlabelled = by_domain(corpus.unlabelled)

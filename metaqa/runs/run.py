@@ -1,235 +1,252 @@
-"""A training run from start to end. The commands and the Python calls all come here."""
+"""A run, in four stages: set up, train, evaluate and save."""
 
-import copy
 import logging
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
-from metaqa.adaptation.blend import fit_blend
 from metaqa.adaptation.cross_validation import cross_validate
-from metaqa.adaptation.teacher import with_teacher_targets
+from metaqa.adaptation.gradient import prepare_training
 from metaqa.data.overlap import passage_hashes, warn_of_overlap
-from metaqa.data.windows import Windower
-from metaqa.errors import DivergedError, UserError, option
-from metaqa.examples import Example
-from metaqa.files import refuse_inputs_as_outputs, write_json
+from metaqa.data.splits import split_into_folds
+from metaqa.data.tasks.sampling import Sampler
+from metaqa.errors import DivergedError, option
+from metaqa.evaluation.calibration import fit_calibration
+from metaqa.inference.loading import build_pipeline
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
-from metaqa.modeling.memory import out_of_memory_names
-from metaqa.runs import plots
+from metaqa.modeling.model import SpanModel
+from metaqa.runs import forecast
+from metaqa.runs.adapting import RunAdapter
 from metaqa.runs.facts import describe_plan, run_facts
-from metaqa.runs.inputs import Corpus, TrainingSet, by_domain, input_paths, read_corpus
-from metaqa.runs.run_files import FORMAT_VERSION, RESULTS
+from metaqa.runs.inputs import Corpus
+from metaqa.runs.run_files import FORMAT_VERSION
 from metaqa.runs.run_folder import RunFolder
-from metaqa.runs.validation import Answerer, Validator, calibrate, score_splits
+from metaqa.runs.validation import Answerer, Scored, Validator, scored, scored_after_adapting
 from metaqa.settings.commands import Config, FinetuneConfig
-from metaqa.settings.inheritance import inheritable_settings, with_inherited
-from metaqa.settings.layers import saved_config_path
 from metaqa.storage.cards import model_card
-from metaqa.storage.model_files import load_settings, locate, model_version
-from metaqa.storage.pretrained import Pretrained, load_tokenizer
+from metaqa.storage.pretrained import Pretrained
 from metaqa.training import setup
 from metaqa.training.callbacks import Callback
-from metaqa.training.distributed import World, joined
-from metaqa.training.loop import TrainingLoop
+from metaqa.training.distributed import World
+from metaqa.training.trainer import Trainer
 
-log = logging.getLogger(__name__)
-_C = TypeVar("_C", bound=Config)
-GIVEN_READER = "<reader>"  # the `model` of a run that starts from a Reader in memory
+_log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Given:
-    """What a call from Python can hand to a run, and a config cannot hold."""
+@dataclass
+class Run:
+    """Call its stages in order. Only the first rank scores and writes."""
 
-    data: Mapping[str, list[Example]] = field(default_factory=dict)  # by their names in the config
-    start: Pretrained | None = None
+    config: Config
+    corpus: Corpus
+    hashes: dict[str, str]  # of the data
+    hardware: Hardware
+    world: World
+    folder: RunFolder | None = None
     callbacks: Sequence[Callback] = ()
+    _began: float = field(default_factory=time.monotonic)
 
-
-def train(config: Config) -> dict[str, Any]:
-    """Run, or resume, and give what results.json holds. Ranks but the first give {}."""
-    return fit(config, Given())[0]
-
-
-def planned_windows(config: Config) -> tuple[int, int]:
-    """The windows that a run will train on, and about how many tokens they hold."""
-    tokenizer = load_tokenizer(locate(config.run.model)).backend_tokenizer
-    windower = Windower(tokenizer, config.windows)
-    corpus = read_corpus(config)
-    for group in by_domain(corpus.unlabelled).values():  # as if the teacher gave no answers
-        corpus.training.append(TrainingSet("", [replace(e, labelled=True) for e in group], False))
-    sampler = setup.build_sampler(config, corpus, windower)
-    windows = setup.count_steps(config, sampler) * setup.windows_a_step(config)
-    lengths = [task.windows.rows["length"].mean() for task in sampler.domains]
-    return windows, round(windows * sampler.domain_chances() @ lengths)
-
-
-def fit(config: Config, given: Given) -> tuple[dict[str, Any], Reader | None]:
-    """The results, and the reader unless the run had finished earlier."""
-    hardware = Hardware.choose(config.run.device, config.run.precision)
-    with joined(hardware.device) as world, out_of_memory_names(option("micro_batch_size")):
-        # Ranks that pick a free folder name at different moments could pick different ones.
-        out = world.gather(config.run.out)[0]
-        config = checked_config(replace(config, run=replace(config.run, out=out)), given.start)
-        folder = RunFolder(config) if out else None
-        with folder.claimed() if folder and world.is_first else nullcontext():
-            if folder:
-                folder.path = world.gather(folder.path)[0]
-            corpus = read_corpus(config, given.data)
-            hashes = corpus.hashes()
-            if teacher := config.teaching.teacher:
-                hashes["teacher"] = model_version(teacher)
-            results = world.gather(folder.finished(hashes) if folder else None)[0]
-            reader = None
-            if not results:
-                reader = _run(config, corpus, hashes, given, folder, hardware, world)
-                results = reader.results
-            if folder and world.is_first and (reader or folder.path != folder.home):
-                folder.finish()
-            return results if world.is_first else {}, reader
-
-
-def checked_config(config: _C, start: Pretrained | None = None) -> _C:
-    """With what it inherits from its model filled in, unless it would write into an input."""
-    if config.run.model == GIVEN_READER and not start:
-        raise UserError("this run started from a Reader in Python; pass that again as `model`")
-    out = Path(config.run.out or "").expanduser()
-    if config.run.resume and not config.run.inherit and saved_config_path(out).is_file():
-        return config  # checked when it began; if it has finished, its start may be gone
-    source = None if start else locate(config.run.model)
-    if config.run.out:
-        teacher = config.teaching.teacher and locate(config.teaching.teacher)
-        refuse_inputs_as_outputs([out], [source, teacher, *input_paths(config)])
-    if not config.run.inherit:
-        return config
-    return with_inherited(
-        config, inheritable_settings(start.settings if start else load_settings(str(source)))
-    )
-
-
-def _run(
-    config: Config,
-    corpus: Corpus,
-    hashes: dict[str, str],
-    given: Given,
-    folder: RunFolder | None,
-    hardware: Hardware,
-    world: World,
-) -> Reader:
-    began = time.monotonic()
-    side_run, labels = partial(_side_run, hardware), corpus
-    if config.teaching.teacher:
-        corpus = with_teacher_targets(config, corpus, hardware, side_run, cache=bool(folder))
-    torch.manual_seed(config.run.seed)  # the same new head and discriminator on every rank
-    start = _copy(given.start) if given.start else Pretrained.load(config.run.model, True)
-    start.model.to(hardware.device)
-    start.settings = replace(start.settings, windows=config.windows)
-    sampler = setup.build_sampler(config, corpus, start.windower(), cache=bool(folder))
-    settings = setup.fit_reader_settings(config, sampler.domains, start.settings)
-    passages = passage_hashes(e for part in corpus.training for e in part.examples)
-    member = replace(start, settings=settings, trained_on=start.trained_on | passages)
-    member.model._step_sizes = setup.step_sizes(config, start.settings)
-    algorithm = setup.build_algorithm(config, member.model, sampler, hardware, world)
-
-    scored = corpus.scored if world.is_first else {}
-    answerers = {s: Answerer(e, member, config.scoring.decoder) for s, e in scored.items()}
-    evaluator = None
-    if corpus.val and world.is_first:
-        evaluator = Validator(config, corpus, member, hardware, answerers[corpus.val])
-    callbacks = [folder, *given.callbacks] if folder else given.callbacks
-    steps = setup.count_steps(config, sampler)
-    exact = replace(hardware, precision="fp32")  # as `evaluate` and `predict` will run it
-    keeping, fitted = config.loop, {}
-    if keeping.blend == "auto":
-        fitted["recipe"] = fit_blend(Reader([start], exact, decoder=config.scoring.decoder), labels)
-        keeping = replace(keeping, blend=fitted["recipe"]["blend"])
-    loop = TrainingLoop(algorithm, steps, keeping, callbacks, evaluator)
-    fit_on = corpus.val if config.scoring.abstain_above == "auto" else None
-
-    state = folder.saved_state() if folder else None
-    overlap = {s: warn_of_overlap(s, e, member.trained_on) for s, e in scored.items()}
-    record = run_facts(config, corpus, sampler, algorithm)
-    record.update(fitted, data=hashes, overlap=overlap)
-    if world.is_first:
-        log.info("%s", describe_plan(record, steps, folder.path if folder else None))
-        if state is None:
-            compared = {split: answerers[split] for split in corpus.compared}
-            record["before"], _ = score_splits(replace(start), compared, fit_on, exact)
-            if isinstance(config, FinetuneConfig) and config.target.folds:
-                record["cross_validation"] = cross_validate(config, labels, start, exact, side_run)
-        record = folder.begin(record, state) if folder else record
-    torch.manual_seed(config.run.seed + (world.rank + 1) * 2**20)  # each rank's own dropout
-    if state:
-        loop.load_state_dict(state)
-        log.info("Resuming after step %d.", loop.step)
-    del state
-
-    try:
-        loop.run()
-    except DivergedError:
-        if folder and world.is_first:
-            replace(member, card=model_card(record | {"diverged": True})).save(
-                folder.path / "model"
-            )
-        raise
-    trained_on = loop.trained_on()
-    world.copy_from_first(member.model.parameters())
-    if step_sizes := world.gather(member.model._step_sizes)[0]:
-        member.settings = replace(member.settings, step_sizes=step_sizes)
-        record["step_sizes"] = list(step_sizes)
-    scores, predictions = score_splits(member, answerers, fit_on if world.is_first else None, exact)
-    if isinstance(config, FinetuneConfig) and world.is_first:
-        folds = record.get("cross_validation", {})
-        record["calibration"] = calibrate(member, answerers.get("val"), folds, exact)
-    member.model.lower_cache = None
-    member.card = model_card(record | {"steps": loop.steps, "scores": scores})
-    reader = Reader([member], exact, decoder=config.scoring.decoder)
-    if folder and world.is_first:
-        _save(folder.path, member, corpus, predictions)
-    reader.results = (
-        {"format_version": FORMAT_VERSION}
-        | record
-        | {
-            "steps": loop.steps,
-            "trained_on": trained_on,
-            "kept": {"step": loop.selector.best_step, "val_f1": loop.selector.best_f1},
-            "scores": scores,
-            "seconds": round(folder.seconds if folder else time.monotonic() - began, 1),
+    def set_up(self, given: Pretrained | None) -> None:
+        """Load the starting model, choose the adapter, and say how long the run will take."""
+        config = self.config
+        torch.manual_seed(config.run.seed)  # the same new head and discriminator on every rank
+        self._start = given.copy() if given else Pretrained.load(config.run.model, True)
+        self._start.settings = replace(self._start.settings, windows=config.windows)
+        self._exact = replace(self.hardware, precision="fp32")  # as `evaluate` will run it
+        self._adapter = None
+        if isinstance(config, FinetuneConfig):
+            self._adapter = RunAdapter(config, self._start, self.hardware)
+        if self.world.is_first and not (self._adapter and self._adapter.own):
+            forecast.announce_time(config, self.corpus, self._start, self.hardware, self.world.size)
+        splits = self.corpus.scored if self.world.is_first else {}
+        decoder = config.scoring.decoder
+        self._answerers = {name: Answerer(e, self._start, decoder) for name, e in splits.items()}
+        self._progress: dict[str, Any] = {
+            "steps": 0,
+            "trained_on": {"windows": 0, "tokens": 0},
+            "kept": {"step": 0, "val_f1": None},
         }
-    )
-    if folder and world.is_first:
-        write_json(folder.path / RESULTS, reader.results)  # last: it marks the run as finished
-    return reader
 
+    def train(self) -> None:
+        """Train by the algorithm; or, for `finetune`, adapt by the adapter."""
+        if not self._adapter:
+            self._start.network.to(self.hardware.device)
+            sets, unlabelled, cache = (
+                self.corpus.training,
+                self.corpus.unlabelled,
+                bool(self.folder),
+            )
+            trainer = prepare_training(
+                self.config, self._start, sets, unlabelled, self.hardware, self.world, cache
+            )
+            self._model = self._supervise(trainer)
+        elif self._adapter.own:
+            self._model = self._adapt_in_its_own_way(self._adapter)
+        else:
+            shared_by = {"world": self.world, "cache": bool(self.folder), "run": self._supervise}
+            self._model = self._adapter.adapt(self.corpus, **shared_by).single_model("trained")
 
-def _side_run(
-    hardware: Hardware, config: Config, corpus: Corpus, start: Pretrained | None
-) -> Reader:
-    """A run within a run, on this process alone: a fold's, or the teacher's."""
-    return _run(config, corpus, {}, Given(start=start), None, hardware, World())
+    def evaluate(self) -> None:
+        """Score the kept model, and fit its abstention threshold and its calibration."""
+        model, val, folds = self._model, self.corpus.val, self._record.get("cross_validation")
+        found = self._scores(model, list(self._answerers), model.settings.abstain_above)
+        self._predictions = {split: each.answers for split, each in found.items()}
+        self._progress["scores"] = {split: each.scores for split, each in found.items()}
+        if val in found and val:
+            model.settings = replace(model.settings, abstain_above=found[val].abstain_above)
+            if support := self.corpus.support:
+                examples = self.corpus.scored[val]
+                after = scored_after_adapting(self.config, model, self._exact, support, examples)
+                shots = self.config.scoring.adapt_shots
+                self._progress["adapted"] = {"split": val, "shots": shots, "scores": after.scores}
+        if self._adapter and self.world.is_first:
+            self._record["calibration"] = self._calibrate(folds)
 
+    def save(self) -> Reader:
+        """Write the folder, if there is one. Gives the reader, with its `results`."""
+        model, results = self._model, {"format_version": FORMAT_VERSION} | self._record
+        results |= self._progress
+        if model.settings.step_sizes:
+            results["step_sizes"] = list(model.settings.step_sizes)
+        model.card = model_card(results)
+        results["seconds"] = round(time.monotonic() - self._began, 1)
+        if self.folder and self.world.is_first:
+            results["seconds"] = round(self.folder.seconds, 1)
+            self.folder.save_outputs(model, self.corpus, self._predictions, results)
+        reader = Reader([model], self._exact, decoder=self.config.scoring.decoder)
+        reader.results = results
+        return reader
 
-def _copy(start: Pretrained) -> Pretrained:
-    """As if it had been saved and loaded, so that training leaves the user's reader alone."""
-    model = copy.deepcopy(start.model).requires_grad_(True)
-    model.compiled_window = None
-    return replace(start, model=model)
+    def _supervise(self, trainer: Trainer) -> Pretrained:
+        """Run a trainer with this run's log, validation and checkpoints."""
+        checkpoint = self.folder.saved_state() if self.folder else None
+        model = trainer.current()
+        if self._begin(trainer.start, model, trainer.sampler, trainer, checkpoint):
+            return self._kept_start(trainer.start)
+        validator, val = None, self._answerers.get(self.corpus.val or "")
+        if val:
+            support = self.corpus.support
+            validator = Validator(self.config, trainer.current, self.hardware, val, support)
+            if model.adapter and not support:
+                _log.warning(
+                    "Validation scores the model without adapting it; to use %s there, pass %s.",
+                    *(model.settings.adapter, option("adapt_shots")),
+                )
+        callbacks = [self.folder, *self.callbacks] if self.folder else self.callbacks
+        try:
+            model = trainer.run(callbacks, validator, checkpoint)
+        except DivergedError:
+            if self.folder and self.world.is_first:
+                card = model_card(self._record | {"diverged": True})
+                self.folder.save_model(replace(trainer.kept(), card=card))
+            raise
+        loop = trainer.loop
+        assert loop and loop.selector.best
+        kept = {"step": loop.selector.best.step, "val_f1": loop.selector.best_f1}
+        self._progress = {"steps": loop.steps, "trained_on": loop.trained_on(), "kept": kept}
+        return model
 
+    def _adapt_in_its_own_way(self, adapter: RunAdapter) -> Pretrained:
+        """A user's adapter takes one step, so the starting model is its only rival."""
+        start, corpus = self._start, self.corpus
+        start.network.to(self.hardware.device)
+        sampler = setup.build_sampler(self.config, corpus.training, start.windower(), cache=False)
+        trained_on = start.trained_on | passage_hashes(corpus.labels)
+        if self._begin(start, replace(adapter.named(start), trained_on=trained_on), sampler):
+            return adapter.named(self._kept_start(start))
+        model = adapter.adapt(corpus).single_model("trained")
+        self._progress |= {"steps": 1, "kept": {"step": 1, "val_f1": None}}
+        if corpus.val in self._answerers and corpus.val and self._start_competes:
+            found = self._scores(model, [corpus.val], model.settings.abstain_above)
+            after = found[corpus.val].scores["all"]["f1"]
+            before = self._record["before"][corpus.val]["all"]["f1"]
+            self._progress["kept"] = {"step": int(after > before), "val_f1": max(after, before)}
+            if after <= before:
+                return adapter.named(self._kept_start(start))
+        return model
 
-def _save(
-    folder: Path, member: Pretrained, corpus: Corpus, predictions: dict[str, dict[str, str]]
-) -> None:
-    member.save(folder / "model")
-    for split, answers in predictions.items():
-        write_json(folder / "predictions" / f"{split}.json", answers)
-    shown = corpus.val or next(iter(corpus.scored), "")
-    golds = [example.golds[0] for example in corpus.scored.get(shown, []) if example.golds]
-    plots.plot_run(folder, list(predictions.get(shown, {}).values()), golds)
+    def _begin(
+        self,
+        start: Pretrained,
+        model: Pretrained,
+        sampler: Sampler,
+        trainer: Trainer | None = None,
+        checkpoint: dict[str, Any] | None = None,
+    ) -> bool:
+        """Record all that is known before training. True if the folds say to keep `start`."""
+        record = run_facts(self.config, self.corpus, sampler, self.hardware, self.world)
+        record |= (trainer.notes if trainer else {}) | {"data": self.hashes}
+        record |= {"adapter": model.settings.adapter} if model.settings.adapter else {}
+        splits = {name: answerer.examples for name, answerer in self._answerers.items()}
+        record["overlap"] = {s: warn_of_overlap(s, e, model.trained_on) for s, e in splits.items()}
+        if self.world.is_first:
+            steps, path = trainer.steps if trainer else 0, self.folder.path if self.folder else None
+            _log.info("%s", describe_plan(record, steps, path))
+            if checkpoint is None:
+                record |= self._measure_start(start)
+            record = self.folder.begin(record, checkpoint) if self.folder else record
+        self._record = record
+        folds = record.get("cross_validation")
+        harms = bool(folds and folds["difference"]["f1"]["difference"] < 0)
+        keeps_start = self.world.from_first(harms and self._start_competes)
+        if keeps_start:
+            self._progress["kept"]["by"] = "folds"
+        return keeps_start
+
+    def _measure_start(self, start: Pretrained) -> dict[str, Any]:
+        """Its scores, and the folds. It abstains only as far as the validation labels reward."""
+        asked, config = self.config.scoring.abstain_above, self.config
+        before = self._scores(start, self.corpus.compared, None if asked == "auto" else asked)
+        measured = {"before": {split: each.scores for split, each in before.items()}}
+        if isinstance(config, FinetuneConfig) and config.target.folds and self._adapter:
+            folds = split_into_folds(self.corpus.labels, config.target.folds, config.run.seed)
+            self._adapter.lower_cache = start.network.lower_cache
+            answer = self._adapter.fold_answerer(self.corpus, folds, self.folder, self.hashes)
+            pipeline = build_pipeline([start], self._exact, config.scoring.decoder)
+            measured["cross_validation"] = cross_validate(folds, answer, pipeline)
+        return measured
+
+    def _kept_start(self, start: Pretrained) -> Pretrained:
+        """The starting model as the run's result, abstaining as it did when it was compared."""
+        asked, folds = self.config.scoring.abstain_above, self._record.get("cross_validation")
+        fitted = folds["start"]["abstain_above"] if folds else None
+        settings = replace(start.settings, abstain_above=fitted if asked == "auto" else asked)
+        return replace(start, settings=settings, network=SpanModel(start.network.qa))
+
+    def _scores(
+        self, model: Pretrained, splits: Sequence[str], threshold: float | None
+    ) -> dict[str, Scored]:
+        """The validation split may fit the abstention threshold, and the others then use it."""
+        if splits:
+            _log.info("Scoring %s.", ", ".join(splits))
+        found = {}
+        for split in sorted(splits, key=lambda split: split != self.corpus.val):
+            answerer = self._answerers[split]
+            fit = split == self.corpus.val and self.config.scoring.abstain_above == "auto"
+            found[split] = scored(answerer.examples, answerer(model, self._exact), threshold, fit)
+            threshold = found[split].abstain_above
+        return {split: found[split] for split in splits}
+
+    def _calibrate(self, folds: dict[str, Any] | None) -> dict[str, Any] | None:
+        """Fit confidence on the validation questions or the folds, whichever are more."""
+        model, options = self._model, []
+        if val := self._answerers.get("val"):
+            curve = fit_calibration(val.examples, val(model, self._exact))
+            options.append(("val", len(val.examples), curve))
+        if folds:
+            is_start = self._progress["kept"]["step"] == 0 and "start" in folds
+            curve = (folds["start"] if is_start else folds).get("calibration", ())
+            options.append(("folds", folds["scores"]["all"]["n"], curve))
+        if not (fitted := [choice for choice in options if choice[2]]):
+            return None
+        source, questions, curve = max(fitted, key=lambda choice: choice[1])
+        model.settings = replace(model.settings, calibration=curve)  # type: ignore[arg-type]
+        return {"on": source, "questions": questions}
+
+    @property
+    def _start_competes(self) -> bool:
+        return self.config.loop.start_competes and self.config.loop.keep == "best"

@@ -10,17 +10,14 @@ from metaqa.errors import UserError
 from metaqa.files import atomic, check_version
 from metaqa.settings.layers import SAVED_CONFIG
 from metaqa.storage.cards import CARD_FILES, is_our_card, write_card
+from metaqa.storage.saving import MODEL_FILES
 
 FORMAT_VERSION = 1
 RECORD, RESULTS, METRICS = "run.json", "results.json", "metrics.jsonl"
-CHECKPOINT = "checkpoint.safetensors"
+CHECKPOINT, FOLDS = "checkpoint.safetensors", "folds.json"
 RUN_FILE_NAMES = (
     *(RESULTS, CHECKPOINT, METRICS, "model", "predictions", "plots", "tensorboard"),
-    *(RECORD, SAVED_CONFIG),
-)
-_MODEL_FILES = (
-    *("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"),
-    *("metaqa.json", "trained_on.json"),
+    *(RECORD, SAVED_CONFIG, FOLDS),
 )
 _PLOTS = ("loss", "validation", "adversary", "answer-lengths")
 
@@ -52,8 +49,8 @@ def is_finished(folder: Path) -> bool:
 def written_files(folder: Path) -> list[Path]:
     """The run's files, from `folder`. Those that mark it as finished or resumable come first."""
     splits = {key.partition("/")[0] for key in run_record(folder).get("data", {})}
-    names = [RESULTS, SAVED_CONFIG, CHECKPOINT, METRICS]
-    names += [f"model/{name}" for name in _MODEL_FILES] + [f"plots/{name}.png" for name in _PLOTS]
+    names = [RESULTS, SAVED_CONFIG, CHECKPOINT, METRICS, FOLDS]
+    names += [f"model/{name}" for name in MODEL_FILES] + [f"plots/{name}.png" for name in _PLOTS]
     names += [f"predictions/{split}.json" for split in sorted(splits)]
     files = [folder / name for name in names]
     files += filter(is_our_card, [folder / "model" / name for name in CARD_FILES])

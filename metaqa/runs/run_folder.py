@@ -4,8 +4,9 @@ import json
 import logging
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,13 @@ from filelock import FileLock, Timeout
 from torch.utils.tensorboard import SummaryWriter
 
 from metaqa import __version__
+from metaqa.adaptation.cross_validation import FoldAnswers
 from metaqa.errors import UserError, option, some
+from metaqa.examples import Prediction
 from metaqa.files import atomic, write_json
-from metaqa.runs import run_files
-from metaqa.runs.plots import read_log
-from metaqa.runs.run_files import CHECKPOINT, FORMAT_VERSION, METRICS, RECORD, RESULTS
+from metaqa.runs import plots, run_files
+from metaqa.runs.inputs import Corpus
+from metaqa.runs.run_files import CHECKPOINT, FOLDS, FORMAT_VERSION, METRICS, RECORD, RESULTS
 from metaqa.settings.commands import Config, FinetuneConfig
 from metaqa.settings.layers import (
     REPLACEMENT,
@@ -28,9 +31,10 @@ from metaqa.settings.layers import (
     saved_config_path,
     to_toml,
 )
+from metaqa.storage.pretrained import Pretrained
+from metaqa.storage.saving import save_model
 from metaqa.training import checkpoint
-from metaqa.training.callbacks import Callback
-from metaqa.training.loop import TrainingLoop
+from metaqa.training.callbacks import Callback, Loop
 
 log = logging.getLogger(__name__)
 _OF_THIS_CALL = {"out", "resume", "device", "trust_code", "inherit", "keep_checkpoint"}
@@ -112,7 +116,7 @@ class RunFolder(Callback):
     def begin(self, facts: dict[str, Any], state: dict[str, Any] | None) -> dict[str, Any]:
         """Start the files afresh, or cut the log back to a saved state. Gives the run's record."""
         self.worth_keeping = True
-        kept = {SAVED_CONFIG, RECORD, "model"} | ({CHECKPOINT, METRICS} if state else set())
+        kept = {SAVED_CONFIG, RECORD, FOLDS, "model"} | ({CHECKPOINT, METRICS} if state else set())
         run_files.remove_files(
             self.path, [f for f in run_files.written_files(self.path) if f.parts[0] not in kept]
         )
@@ -122,30 +126,60 @@ class RunFolder(Callback):
             self._began -= state.get("seconds", 0)  # older checkpoints hold none
         self._cut_log(state["logged_bytes"] if state else 0)
         self._board = SummaryWriter(self.path / "tensorboard")
-        for line in read_log(self.path):
+        for line in plots.read_log(self.path):
             self._draw(line)
-        return run_files.read_record(self.path / RECORD)
+        return run_files.read_record(self.path / RECORD) | {"device": facts["device"]}
 
-    def on_log(self, loop: TrainingLoop, line: dict[str, Any]) -> None:
-        self.log(line)
-
-    def on_checkpoint(self, loop: TrainingLoop, state: dict[str, Any]) -> None:
-        self.save_checkpoint(state)
-
-    def log(self, line: dict[str, Any]) -> None:
+    def on_log(self, loop: Loop, line: dict[str, Any]) -> None:
         with (self.path / METRICS).open("a", encoding="utf-8") as file:
             file.write(json.dumps(line) + "\n")
         self._draw(line)
 
-    def save_checkpoint(self, state: dict[str, Any]) -> None:
+    def on_checkpoint(self, loop: Loop, state: dict[str, Any]) -> None:
         with (self.path / METRICS).open("ab") as file:
             os.fsync(file.fileno())
             progress = {"logged_bytes": file.tell(), "seconds": self.seconds}
             checkpoint.save(state | progress, self.path / CHECKPOINT)
 
+    def finished_folds(self, hashes: dict[str, str]) -> list[FoldAnswers]:
+        """Those that this run, on this very data, had answered before it was stopped."""
+        with suppress(OSError, ValueError, KeyError, TypeError):  # then they are simply redone
+            saved = json.loads((self.path / FOLDS).read_text("utf-8"))
+            if self.config.run.resume and saved["data"] == hashes:
+                return [
+                    FoldAnswers([Prediction(**span) for span in spans], threshold)
+                    for spans, threshold in saved["folds"]
+                ]
+        return []
+
+    def save_folds(self, hashes: dict[str, str], folds: Sequence[FoldAnswers]) -> None:
+        self.worth_keeping = True
+        rows = [([*map(asdict, fold.spans)], fold.abstain_above) for fold in folds]
+        write_json(self.path / FOLDS, {"data": hashes, "folds": rows})
+
+    def save_model(self, model: Pretrained) -> None:
+        save_model(model, self.path / "model")
+
+    def save_outputs(
+        self,
+        model: Pretrained,
+        corpus: Corpus,
+        predictions: dict[str, dict[str, str]],
+        results: dict[str, Any],
+    ) -> None:
+        """The model, each split's answers, the plots and the results."""
+        self.save_model(model)
+        for split, answers in predictions.items():
+            write_json(self.path / "predictions" / f"{split}.json", answers)
+        shown = corpus.val or next(iter(corpus.scored), "")
+        golds = [example.golds[0] for example in corpus.scored.get(shown, []) if example.golds]
+        plots.plot_run(self.path, list(predictions.get(shown, {}).values()), golds)
+        write_json(self.path / RESULTS, results)  # last: it marks the run as finished
+
     def finish(self) -> None:
         """Once results.json is written: drop the checkpoint, and take an older run's place."""
         self._close_board()
+        (self.path / FOLDS).unlink(missing_ok=True)
         if not self.config.loop.keep_checkpoint:
             (self.path / CHECKPOINT).unlink(missing_ok=True)
         if self.path != self.home:

@@ -1,163 +1,139 @@
-"""Scoring a model in training: as it stands, or after a few steps on each target domain."""
+"""Scoring a model during a run: as it stands, or once it has adapted to each target domain."""
 
-import logging
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from metaqa.data.tasks.domain import Domain
-from metaqa.data.tasks.sampling import Sampler
-from metaqa.data.windows import Windows, warn_of_cut_questions
-from metaqa.evaluation.abstention import fit_abstention
-from metaqa.evaluation.calibration import fit_calibration
+from metaqa.adaptation.gradient import GradientTuning
+from metaqa.data.splits import at_most, by_domain
+from metaqa.data.windows import warn_of_cut_questions
+from metaqa.evaluation.abstention import answer_texts, best_threshold
 from metaqa.evaluation.metrics import score
 from metaqa.examples import Example, Prediction
 from metaqa.inference.backends.pytorch import TorchBackend
+from metaqa.inference.loading import build_pipeline
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import SpanModel
-from metaqa.runs.inputs import Corpus, at_most, by_domain
-from metaqa.settings import Decoder, OptimiserSettings, SamplingSettings
+from metaqa.progress import Progress, quietly
+from metaqa.settings import Decoder
 from metaqa.settings.commands import Config
+from metaqa.settings.layers import resolve
 from metaqa.storage.pretrained import Pretrained
-from metaqa.training.algorithms import MultiTask
-from metaqa.training.algorithms.cloning import clone
-from metaqa.training.objective import Objective
 
-log = logging.getLogger(__name__)
-_REMEMBERED = 3
+_REMEMBERED = 3  # sets of weights
 
 
 class Answerer:
     """Answers fixed questions again and again, without rerunning weights that it just ran."""
 
-    def __init__(self, examples: Sequence[Example], member: Pretrained, decoder: Decoder) -> None:
+    def __init__(self, examples: Sequence[Example], model: Pretrained, decoder: Decoder) -> None:
         self.examples, self.decoder = examples, decoder
-        self.windows = member.windower()(examples)
+        self.windows = model.windower()(examples)
         warn_of_cut_questions(examples, self.windows)
         self._logits: dict[object, list[np.ndarray]] = {}
 
-    def __call__(self, member: Pretrained, hardware: Hardware) -> list[Prediction]:
+    def __call__(self, model: Pretrained, hardware: Hardware) -> list[Prediction]:
         """The best spans, without abstaining."""
-        never_abstains = replace(member, settings=replace(member.settings, abstain_above=None))
-        reader = Reader([never_abstains], hardware, decoder=self.decoder)
-        backend = partial(self._remembered, TorchBackend(member.model, hardware))
-        return reader._answers(self.examples, [self.windows], backend=backend)
-
-    def _remembered(self, backend: TorchBackend, windows: Windows) -> list[np.ndarray]:
-        sums = [w.detach().sum(dtype=torch.float64) for w in backend.model.parameters()]
-        key = backend.hardware, tuple(torch.stack(sums).tolist())
+        sums = [w.detach().sum(dtype=torch.float64) for w in model.network.qa.parameters()]
+        key = hardware, tuple(torch.stack(sums).tolist())
         if key not in self._logits:
             if len(self._logits) == _REMEMBERED:
                 del self._logits[next(iter(self._logits))]
-            self._logits[key] = backend(windows)
-        return self._logits[key]
+            self._logits[key] = self._computed(TorchBackend(model.network, hardware))
+        pipeline = build_pipeline([model], hardware, self.decoder).always_answering()
+        return pipeline.answers_from(self.examples, self.windows, self._logits[key])
+
+    def _computed(self, backend: TorchBackend) -> list[np.ndarray]:
+        logits: list[np.ndarray] = []
+        rows, size = np.arange(len(self.windows)), 4 * backend.hardware.scoring_batch_size
+        with Progress(len(rows), "window") as progress:
+            for part in np.split(rows, range(size, len(rows), size)):
+                logits += backend.logits(self.windows.select(part))
+                progress.advance(len(part))
+        return logits
 
 
-def texts(
-    examples: Sequence[Example], answers: Sequence[Prediction], abstain_above: float | None
-) -> dict[str, str]:
-    limit = float("inf") if abstain_above is None else abstain_above
-    pairs = zip(examples, answers, strict=True)
-    return {e.id: "" if answer.no_answer_margin > limit else answer.text for e, answer in pairs}
+class Scored(NamedTuple):
+    """One split's result."""
+
+    scores: dict[str, Any]
+    answers: dict[str, str]  # by id
+    abstain_above: float | None  # the threshold that they were given under
 
 
-def abstention(
-    examples: Sequence[Example], answers: Sequence[Prediction], otherwise: float | None
-) -> float | None:
-    """A threshold fitted on these questions, if some of them have no answer."""
-    fits = any(example.unanswerable for example in examples)
-    return fit_abstention(examples, answers) if fits else otherwise
+def scored(
+    examples: Sequence[Example], spans: Sequence[Prediction], threshold: float | None, fit: bool
+) -> Scored:
+    """With `fit`, unanswerable questions among these choose the threshold anew."""
+    threshold = best_threshold(examples, spans, threshold) if fit else threshold
+    answers = answer_texts(examples, spans, threshold)
+    return Scored(score(examples, answers), answers, threshold)
 
 
-def score_splits(
-    member: Pretrained, answerers: dict[str, Answerer], fit_on: str | None, hardware: Hardware
-) -> tuple[dict[str, Any], dict[str, dict[str, str]]]:
-    """Scores and answers by split. First fits the member's abstention threshold on `fit_on`."""
-    if answerers:
-        log.info("Scoring %s.", ", ".join(answerers))
-    spans = {split: answerer(member, hardware) for split, answerer in answerers.items()}
-    threshold = member.settings.abstain_above
-    if fit_on:
-        threshold = abstention(answerers[fit_on].examples, spans[fit_on], threshold)
-        member.settings = replace(member.settings, abstain_above=threshold)
-    answers = {s: texts(a.examples, spans[s], threshold) for s, a in answerers.items()}
-    return {s: score(a.examples, answers[s]) for s, a in answerers.items()}, answers
+def scored_after_adapting(
+    config: Config,
+    model: Pretrained,
+    hardware: Hardware,
+    support: Sequence[Example],
+    examples: Sequence[Example],
+) -> Scored:
+    """Each domain is answered by a throw-away copy, adapted to that domain's `support`."""
+    reader = Reader([model], hardware, decoder=config.scoring.decoder)
+    labels, groups = by_domain(support), by_domain(examples)
+    spans: list[Prediction] = []
+    for name, group in groups.items():
+        adapter = model.adapter or _short_tuning(config, model, hardware, labels[name])
+        with quietly():
+            adapted = reader.adapt(labels[name], adapter=adapter, seed=config.run.seed)
+        spans += adapted.pipeline.always_answering().answers(group)
+    in_order = [example for group in groups.values() for example in group]
+    fit = config.scoring.abstain_above == "auto"
+    return scored(in_order, spans, model.settings.abstain_above, fit)
 
 
-def calibrate(
-    member: Pretrained, val: Answerer | None, folds: dict[str, Any], hardware: Hardware
-) -> dict[str, Any] | None:
-    """Calibrate on the validation questions or the folds, whichever are more. Says on which."""
-    options: list[tuple[str, int, Any]] = []
-    if val:
-        options.append(
-            ("val", len(val.examples), fit_calibration(val.examples, val(member, hardware)))
-        )
-    if folds:
-        options.append(("folds", folds["scores"]["all"]["n"], folds.get("calibration")))
-    if not (fitted := [option for option in options if option[2]]):
-        return None
-    source, questions, curve = max(fitted, key=lambda option: option[1])
-    member.settings = replace(member.settings, calibration=curve)
-    return {"on": source, "questions": questions}
+def _short_tuning(
+    config: Config, model: Pretrained, hardware: Hardware, support: Sequence[Example]
+) -> GradientTuning:
+    """`adapt_steps` plain steps at `adapt_lr`, of the run's own objective and layers."""
+    steps, scoring = config.optimiser, config.scoring
+    settings = {
+        **vars(config.objective),
+        **{"steps": scoring.adapt_steps, "lr": scoring.adapt_lr, "precision": hardware.precision},
+        **{"schedule": "constant", "warmup": 0, "blend": 1, "seed": config.run.seed},
+        "batch_size": min(steps.batch_size, len(model.windower()(support))),
+        "micro_batch_size": steps.micro_batch_size,
+        "top_layers": steps.top_layers,
+        "freeze_encoder": steps.freeze_encoder,
+        "empty_windows": config.sampling.empty_windows,
+    }
+    return GradientTuning(resolve("finetune", settings), lower_cache=model.network.lower_cache)
 
 
 class Validator:
-    """Scores the model on the validation set during training."""
+    """The training loop's evaluator. `current` gives the model that is being trained."""
 
     def __init__(
-        self, config: Config, corpus: Corpus, member: Pretrained, hardware: Hardware, full: Answerer
+        self,
+        config: Config,
+        current: Callable[[], Pretrained],
+        hardware: Hardware,
+        whole: Answerer,
+        support: Sequence[Example],
     ) -> None:
-        self.config, self.member, self.hardware = config, member, hardware
-        scoring = config.scoring
-        self.parts: list[tuple[Answerer, Domain | None]] = [(full, None)]
-        examples = at_most(full.examples, scoring.val_questions)
-        if corpus.support:
-            windower, support = member.windower(), by_domain(corpus.support)
-            self.parts = [
-                (
-                    Answerer(group, member, scoring.decoder),
-                    Domain.build(
-                        support[name], windower(support[name]), False, config.sampling.empty_windows
-                    ),
-                )
-                for name, group in by_domain(examples).items()
-            ]
-        elif scoring.val_questions:
-            self.parts = [(Answerer(examples, member, scoring.decoder), None)]
+        self.config, self.current, self.hardware, self.support = config, current, hardware, support
+        self.answerer = whole
+        if most := config.scoring.val_questions:
+            self.answerer = Answerer(at_most(whole.examples, most), current(), whole.decoder)
 
-    def __call__(self, model: SpanModel) -> dict[str, float]:
-        examples: list[Example] = []
-        answers: list[Prediction] = []
-        for answerer, support in self.parts:
-            member = replace(self.member, model=self._adapted(model, support) if support else model)
-            examples += answerer.examples
-            answers += answerer(member, self.hardware)
-        threshold = self.member.settings.abstain_above
-        if self.config.scoring.abstain_above == "auto":
-            threshold = abstention(examples, answers, threshold)
-        scores = score(examples, texts(examples, answers, threshold))
-        each = {f"f1/{name}": domain["f1"] for name, domain in scores["domains"].items()}
-        return {"em": scores["all"]["em"], "f1": scores["all"]["f1"], **each}
-
-    def _adapted(self, model: SpanModel, support: Domain) -> SpanModel:
-        """A throw-away copy, tuned on the same batches every time."""
-        config, scoring = self.config, self.config.scoring
-        torch.manual_seed(config.run.seed)
-        size = min(config.optimiser.batch_size, len(support.windows))
-        tuning = MultiTask(
-            clone(model),
-            Objective(config.objective, self.hardware, None, config.optimiser.micro_batch_size),
-            Sampler(
-                [support], SamplingSettings(), config.run.seed, config.objective.length_threshold
-            ),
-            OptimiserSettings(batch_size=size, lr=scoring.adapt_lr),
-        )
-        for step in range(scoring.adapt_steps):
-            tuning.update(step, scoring.adapt_steps)
-        return tuning.model
+    def __call__(self, _network: SpanModel) -> dict[str, float]:
+        model, examples = self.current(), self.answerer.examples
+        if self.support:
+            found = scored_after_adapting(self.config, model, self.hardware, self.support, examples)
+        else:
+            spans, fit = self.answerer(model, self.hardware), self.config.scoring.abstain_above
+            found = scored(examples, spans, model.settings.abstain_above, fit == "auto")
+        each = {f"f1/{name}": domain["f1"] for name, domain in found.scores["domains"].items()}
+        return {"em": found.scores["all"]["em"], "f1": found.scores["all"]["f1"], **each}

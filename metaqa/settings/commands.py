@@ -17,6 +17,7 @@ from metaqa.settings.method import (
     MetaSettings,
     ObjectiveSettings,
     OptimiserSettings,
+    OwnSettings,
     Precision,
     Rate,
     Size,
@@ -50,7 +51,7 @@ class RunSettings:
     compile: bool = False
     """Train through torch.compile. It takes minutes to start, so it pays in long runs on a GPU."""
     trust_code: bool = False
-    """Import the code that a run's config.toml names, such as losses. It can do anything."""
+    """Import the code that a run's config.toml or a saved model names. It can do anything."""
     inherit: tuple[str, ...] = field(default=(), compare=False)
     """Settings to take from --model, where it has saved them. Any that you set are left out."""
 
@@ -136,6 +137,24 @@ class TeacherSettings:
 
 
 @dataclass(frozen=True, config=STRICT)
+class AdapterSettings:
+    """How a reader adapts to a few labels: in finetune, and in validation with --adapt-shots."""
+
+    adapter: str = "auto"
+    """gradient, or a class of your own as MODULE:CLASS. auto: the one that the algorithm names, or
+    for finetune the one saved with --model; else gradient."""
+    adapter_settings: OwnSettings = field(default_factory=dict, hash=False)
+    """The arguments of your own adapter, as in: --adapter-settings steps 5."""
+
+    def __post_init__(self) -> None:
+        if self.adapter not in ("auto", "gradient") and ":" not in self.adapter:
+            raise ValueError(
+                f"{option('adapter', self.adapter)}: pass auto, gradient, or a class of your own "
+                "as MODULE:CLASS"
+            )
+
+
+@dataclass(frozen=True, config=STRICT)
 class LengthSettings:
     """How long to train."""
 
@@ -165,7 +184,7 @@ class ScoringSettings:
     adapt_on: str = "oodomain_train"
     """Where those questions come from."""
     adapt_steps: Size = 10
-    """AdamW steps for that copy."""
+    """AdamW steps for that copy, if the adapter is gradient tuning."""
     adapt_lr: Rate = 3e-5
     """Their learning rate."""
     abstain_above: float | Literal["auto"] | None = "auto"
@@ -191,6 +210,7 @@ class Config:
     loop: LoopSettings
     scoring: ScoringSettings
     teaching: TeacherSettings = field(default=TeacherSettings(), kw_only=True)
+    adapting: AdapterSettings = field(default=AdapterSettings(), kw_only=True)
 
 
 @dataclass(frozen=True, config=STRICT)

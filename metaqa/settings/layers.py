@@ -92,8 +92,8 @@ def with_changes(settings: _T, changes: Mapping[str, Any]) -> _T:
 def _refuse_unasked_code(
     flat: Mapping[str, Any], layers: Sequence[tuple[str, Mapping[str, Any]]]
 ) -> None:
-    """A run's config.toml may be a stranger's, so its word alone imports nothing."""
-    for key in ("algorithm", "losses", "tasks_by"):
+    """A run's config.toml may be a stranger's, so code that only it names is not imported."""
+    for key in ("algorithm", "adapter", "losses", "tasks_by"):
         names = [flat[key]] if isinstance(flat.get(key), str) else flat.get(key, ())
         source = next((name for name, layer in reversed(layers) if key in layer), "")
         if (code := [name for name in names if ":" in name]) and Path(source).name == SAVED_CONFIG:
@@ -132,10 +132,6 @@ def to_toml(config: Config) -> str:
     """A preset that gives this config again."""
     flat = {key: value for key, value in flatten(config).items() if key not in _OF_ONE_CALL}
     return tomli_w.dumps({config.command: {k: _NONE if v is None else v for k, v in flat.items()}})
-
-
-def flag(key: str) -> str:
-    return "--" + key.replace("_", "-")
 
 
 def explained(error: ValidationError) -> UserError:

@@ -18,7 +18,7 @@ Decay = Annotated[float, Field(ge=0, lt=1)]
 Decoder = Literal["exact", "robustqa"]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 Schedule = Literal["constant", "linear"]
-_OwnSettings = dict[str, int | float | bool | str]
+OwnSettings = dict[str, int | float | bool | str]
 _BUILT_IN_ALGORITHMS = ("reptile", "fomaml", "maml")
 
 
@@ -55,6 +55,12 @@ class ReaderSettings:
     step_sizes: tuple[Rate, ...] = ()
     """Meta-learned factors on the learning rate of later training: for the embeddings, each layer
     from the lowest, and the head. Empty: there are none."""
+    min_confidence: Share = 0.0
+    """Leave blank the answers whose confidence is lower."""
+    adapter: str = ""
+    """The adapter that the model was trained for, as MODULE:CLASS. Empty: gradient tuning."""
+    adapter_settings: OwnSettings = field(default_factory=dict, hash=False)
+    """That adapter's arguments."""
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -72,7 +78,7 @@ class ObjectiveSettings:
     """Exponent of the brevity factor; 1 is the published form."""
     losses: dict[str, Weight] = field(default_factory=dict, hash=False)
     """Losses of your own, with their weights, as in: --losses mine:entropy 0.1."""
-    loss_settings: _OwnSettings = field(default_factory=dict, hash=False)
+    loss_settings: OwnSettings = field(default_factory=dict, hash=False)
     """Their keyword arguments, as in: --loss-settings temperature 2. entropy.temperature reaches
     that one loss alone."""
     every_occurrence: bool = False
@@ -156,7 +162,7 @@ class MetaSettings:
     """fomaml and maml: windows in each inner step. The query set is one batch."""
     adapted_layers: Count | None = None
     """fomaml and maml: inner steps change the head and this many top layers. None: everything."""
-    algorithm_settings: _OwnSettings = field(default_factory=dict, hash=False)
+    algorithm_settings: OwnSettings = field(default_factory=dict, hash=False)
     """The fields of your own algorithm, as in: --algorithm-settings pull 0.5."""
     episode_shots: Size | None = None
     """reptile and fomaml: tune on just this many of a task's questions, as finetune would, with
@@ -199,8 +205,8 @@ class LoopSettings:
     keep: Literal["best", "last"] = "best"
     """Which weights to keep. With no validation data, the last."""
     blend: Share | Literal["auto"] = 1.0
-    """Validate and keep start + blend * (trained - start). auto: 1 less the start's F1 on the
-    training questions, and at least 0.5."""
+    """Validate and keep start + blend * (trained - start). auto: 1 - F1, where F1 is the
+    starting model's on the training questions, but at least 0.5."""
     start_competes: bool = False
     """Keep the starting weights if nothing scores better on validation."""
     keep_checkpoint: bool = False

@@ -31,6 +31,8 @@ def model_card(run: Mapping[str, Any]) -> str:
         "- Data: " + ", ".join(f"{_text(t['name'])} ({t['questions']:,})" for t in run["tasks"]),
         f"- Decoder: {run['decoder']}",
     ]
+    if adapter := run.get("adapter"):
+        lines.append(f"- Adapter: {_text(adapter)}")
     if run["built_in_sample"]:
         lines.append("- The data is metaqa's built-in sample, which is tiny and model-written.")
     if styles := run.get("built_tasks", {}).get("rule_made_styles"):
@@ -43,6 +45,12 @@ def model_card(run: Mapping[str, Any]) -> str:
     else:
         lines.append("- Confidence: not calibrated, so it is not the chance of a right answer")
     return "\n".join([_HEAD, *lines, "", "## Scores", "", *_scores(run), ""])
+
+
+def adapted_card(card: str, adapter: str, questions: int) -> str:
+    """The card of a model that `Reader.adapt` made from the one with this card."""
+    said = f"It was then adapted to {questions:,} questions, by {_text(adapter)}."
+    return f"{card or _HEAD}\n## Adaptation\n\n{said} All above describes it before that.\n"
 
 
 def _scores(run: Mapping[str, Any]) -> list[str]:

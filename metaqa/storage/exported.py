@@ -1,23 +1,24 @@
-"""An exported model, run by ONNX Runtime. Nothing here imports torch or transformers."""
+"""An exported model in memory. Nothing here imports torch or transformers."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
 from tokenizers import Tokenizer
 
-from metaqa.data.windows import Windower, Windows
+from metaqa.data.windows import Windower
 from metaqa.errors import UserError
 from metaqa.settings import ReaderSettings
 from metaqa.storage.checks import first_line
-from metaqa.storage.model_files import ONNX_FILE, SETTINGS_FILE, load_settings, load_trained_on
+from metaqa.storage.model_files import (
+    ONNX_FILE,
+    SETTINGS_FILE,
+    TOKENIZER_FILE,
+    load_settings,
+    load_trained_on,
+)
 
-TOKENIZER_FILE = "tokenizer.json"
-CPU = SimpleNamespace(device=SimpleNamespace(type="cpu"), precision="fp32")  # for a `Hardware`
+STATES = "token_states_"  # and a layer's number: names of values inside the graph
 
 
 @dataclass
@@ -27,6 +28,7 @@ class Exported:
     session: Any
     tokenizer: Tokenizer
     settings: ReaderSettings
+    graph: str | bytes = field(repr=False)  # the session's ONNX file, or its contents
     trained_on: frozenset[str] = frozenset()
 
     @classmethod
@@ -41,29 +43,10 @@ class Exported:
             raise UserError(
                 f"{file}: cannot load it ({first_line(error)}); export again"
             ) from error
-        return cls(session, tokenizer, settings, load_trained_on(str(folder)))
+        return cls(session, tokenizer, settings, str(file), load_trained_on(str(folder)))
 
     def windower(self) -> Windower:
         return Windower(self.tokenizer, self.settings.windows)
-
-    def logits(self, windows: Windows) -> list[np.ndarray]:
-        """[2, length] for each window. Each runs alone on one core, so nothing is padded."""
-        names = [given.name for given in self.session.get_inputs()]  # token ids, and maybe types
-
-        def run(row: int) -> np.ndarray:
-            inputs = (ids[None].astype(np.int64) for ids in windows.inputs(row))
-            return np.concatenate(self.session.run(None, dict(zip(names, inputs, strict=False))))
-
-        with ThreadPoolExecutor(_cores()) as pool:
-            return list(pool.map(run, range(len(windows))))
-
-
-def _cores() -> int:
-    """Those that this process may use. As with torch, OMP_NUM_THREADS outranks that."""
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    if asked.isdecimal() and int(asked):
-        return int(asked)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def open_session(model: str | bytes, threads: int = 1) -> Any:

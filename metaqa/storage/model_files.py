@@ -3,21 +3,20 @@
 import hashlib
 import json
 import logging
-import os
-from dataclasses import asdict
 from pathlib import Path
 
-from metaqa.errors import UserError, option
-from metaqa.files import check_version, write_json
+from metaqa.errors import UserError
+from metaqa.files import check_version
 from metaqa.settings import ReaderSettings
 from metaqa.storage.cards import is_our_card
 from metaqa.storage.checks import explained_failures, first_line
 
 log = logging.getLogger(__name__)
-FORMAT_VERSION = 3
-_ADDED_IN = {"calibration": 2, "step_sizes": 3}  # a model is saved as the oldest that can hold it
+FORMAT_VERSION = 4
+LEARNED_FILE = "learned.safetensors"
+TOKENIZER_FILE = "tokenizer.json"
 SETTINGS_FILE = "metaqa.json"
-_TRAINED_ON_FILE = "trained_on.json"
+TRAINED_ON_FILE = "trained_on.json"
 ONNX_FILE = "model.onnx"
 
 
@@ -59,35 +58,19 @@ def model_version(name: str) -> str:
     return digest.hexdigest()
 
 
-def check_destination(folder: str | Path, overwrite: bool, export: bool) -> Path:
-    """Where to save a reader or an export, if nothing would be lost that should not be."""
-    if not isinstance(folder, str | os.PathLike):
-        raise UserError(f"cannot save to {folder!r:.60}; pass the path of a folder")
-    path, kind = Path(folder).expanduser().absolute(), "an export" if export else "a reader"
-    if (path / SETTINGS_FILE).is_file() and is_export(path) == export:
-        if not overwrite:
-            cure = option("overwrite", True)
-            raise UserError(f"{folder}: holds {kind}; pass {cure} or another folder")
-    elif path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise UserError(f"{folder}: holds something other than {kind}; pass another folder")
-    return path
-
-
-def save_settings(folder: Path, settings: ReaderSettings, trained_on: frozenset[str]) -> None:
-    saved = {key: v for key, v in asdict(settings).items() if v or key not in _ADDED_IN}
-    version = max(_ADDED_IN.get(key, 1) for key in saved)
-    write_json(folder / SETTINGS_FILE, {"format_version": version, **saved})
-    write_json(folder / _TRAINED_ON_FILE, {"passages": sorted(trained_on)})
-
-
 def load_settings(source: str) -> ReaderSettings:
     """The settings saved with a model folder or a hub model; the defaults if it has none."""
+    return saved_settings(source)[0] or ReaderSettings()
+
+
+def saved_settings(source: str) -> tuple[ReaderSettings | None, Path | None]:
+    """A model's settings, and the file with its algorithm's learned state. None where absent."""
     if not (path := _own_file(source, SETTINGS_FILE)):
-        return ReaderSettings()
+        return None, None
     try:
         saved = json.loads(path.read_text("utf-8"))
         check_version(saved.pop("format_version"), FORMAT_VERSION, path)
-        return ReaderSettings(**saved)
+        has_learned, settings = saved.pop("learned", False), ReaderSettings(**saved)
     except UserError:
         raise
     except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
@@ -95,6 +78,10 @@ def load_settings(source: str) -> ReaderSettings:
             f"{path}: is damaged ({first_line(error)}); restore it, or delete it to answer with "
             "the default settings"
         ) from error
+    learned = _own_file(source, LEARNED_FILE) if has_learned else None
+    if has_learned and not learned:
+        raise UserError(f"{source}: its {LEARNED_FILE} is missing; copy the whole model again")
+    return settings, learned
 
 
 def load_trained_on(source: str) -> frozenset[str]:
@@ -104,7 +91,7 @@ def load_trained_on(source: str) -> frozenset[str]:
 
         if not isinstance(try_to_load_from_cache(source, SETTINGS_FILE), str):
             return frozenset()
-    if not (path := _own_file(source, _TRAINED_ON_FILE)):
+    if not (path := _own_file(source, TRAINED_ON_FILE)):
         return frozenset()
     try:
         return frozenset(map(str, json.loads(path.read_text("utf-8"))["passages"]))

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from metaqa.errors import UserError
 from metaqa.modeling.model import SpanModel
 from metaqa.storage.checks import first_line
+from metaqa.storage.exported import STATES
 
 _OPSET, _IR_VERSION = 20, 10
 _MOST_BYTES = 2**31 - 2**24  # of one protobuf message
@@ -22,23 +23,25 @@ _LARGEST_WEIGHT = 64  # with more, x86 sums overflow on CPUs that lack VNNI
 
 
 class _OneWindow(nn.Module):
-    """Token ids, [1, tokens], to start and end logits of that shape."""
+    """Token ids, [1, tokens], to start and end logits of that shape, and maybe token states."""
 
-    def __init__(self, qa: Any) -> None:
+    def __init__(self, qa: Any, with_states: bool) -> None:
         super().__init__()
-        self.qa = qa
+        self.qa, self.options = qa, {"output_hidden_states": True} if with_states else {}
 
     def forward(self, input_ids: Tensor, token_type_ids: Tensor | None = None) -> Any:
         types = {} if token_type_ids is None else {"token_type_ids": token_type_ids}
-        out = self.qa(input_ids=input_ids, **types, return_dict=True)
-        return out.start_logits, out.end_logits
+        out = self.qa(input_ids=input_ids, **types, **self.options, return_dict=True)
+        return out.start_logits, out.end_logits, *(out.hidden_states if self.options else ())
 
 
 def reader_graph(model: SpanModel, window_tokens: int) -> onnx.ModelProto:
+    """Its outputs are the logits. Inside it, each layer's token states are named by `STATES`."""
     if sum(weight.nbytes for weight in model.parameters()) > _MOST_BYTES:
         raise UserError("the model is over ONNX's limit of 2 GiB in a file; export a smaller one")
     qa = copy.deepcopy(model.qa).cpu()
     qa.set_attn_implementation("eager")
+    states = [f"{STATES}{n}" for n in range(qa.config.num_hidden_layers + 1)] * model.packed
     ids = torch.full((1, min(window_tokens, 40)), 5)
     inputs = (ids, torch.zeros_like(ids))[: 1 + model.uses_type_ids]
     loggers = [logging.getLogger(name) for name in ("torch.onnx", "onnxscript", "onnx_ir")]
@@ -48,9 +51,9 @@ def reader_graph(model: SpanModel, window_tokens: int) -> onnx.ModelProto:
             logger.setLevel(logging.ERROR)
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
-                _OneWindow(qa).eval(),
+                _OneWindow(qa, bool(states)).eval(),
                 inputs,
-                output_names=["start_logits", "end_logits"],
+                output_names=["start_logits", "end_logits", *states],
                 dynamic_shapes=[{1: "tokens"}] * len(inputs),
                 opset_version=_OPSET,
                 verbose=False,
@@ -63,6 +66,7 @@ def reader_graph(model: SpanModel, window_tokens: int) -> onnx.ModelProto:
             logger.setLevel(level)
     assert program
     exported: onnx.ModelProto = program.model_proto
+    del exported.graph.output[2:]
     for part in (exported.graph, *exported.graph.node):
         del part.metadata_props[:]  # stack traces, with this computer's paths
     return exported

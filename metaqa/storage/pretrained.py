@@ -1,40 +1,47 @@
-"""Loading and saving a model with its tokenizer and reader settings."""
+"""A model in memory, and loading it from a folder or the hub."""
 
-import inspect
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForQuestionAnswering, AutoTokenizer
 from transformers.utils import logging as hf_logging
 
 from metaqa.data.windows import Windower
 from metaqa.errors import UserError, option
-from metaqa.files import atomic
 from metaqa.modeling.model import SpanModel
 from metaqa.progress import watched
 from metaqa.settings import ReaderSettings
-from metaqa.storage.cards import read_card, write_card
-from metaqa.storage.checks import check_vocabulary, check_weights, explained_failures, first_line
-from metaqa.storage.model_files import load_settings, load_trained_on, locate, save_settings
+from metaqa.storage.cards import read_card
+from metaqa.storage.checks import check_vocabulary, check_weights, explained_failures
+from metaqa.storage.model_files import (
+    load_trained_on,
+    locate,
+    saved_settings,
+)
+from metaqa.storage.nested_state import read_state
 
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 
 
 @dataclass
 class Pretrained:
-    """A model with its tokenizer and decoding settings: all that a model folder holds."""
+    """A network with its tokenizer, decoding settings and adapter: all that a model is."""
 
-    model: SpanModel
+    network: SpanModel
     tokenizer: Any
     settings: ReaderSettings
     trained_on: frozenset[str] = field(default=frozenset(), repr=False)  # hashes of passages
     card: str = field(default="", repr=False, compare=False)  # the model card, in Markdown
+    # What the training algorithm learned beside the weights, for the adapter to use.
+    learned: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    # The adapter that `settings` names, if this process has been given it or told to trust it.
+    adapter: Any = field(default=None, repr=False, compare=False)
 
     @classmethod
     def load(cls, name: str | Path, for_training: bool = False) -> "Pretrained":
@@ -48,52 +55,41 @@ class Pretrained:
             config = AutoConfig.from_pretrained(source, trust_remote_code=False)
             if config.num_labels != 2:  # a classifier's; a span head gives a start and an end
                 config.num_labels, config.problem_type = 2, None
-        tokenizer, settings = load_tokenizer(source), load_settings(source)
+        tokenizer, (settings, learned_file) = load_tokenizer(source), saved_settings(source)
         with (
             explained_failures(source, "safetensors weights"),
             _without_conversion(),
-            _quiet_bars(),
+            quiet_bars(),
         ):
             qa, report = AutoModelForQuestionAnswering.from_pretrained(
                 source,
                 config=config,
                 use_safetensors=True,
                 trust_remote_code=False,
+                use_kernels=False,  # or, on a GPU, transformers downloads native code
                 dtype=torch.float32,
                 ignore_mismatched_sizes=True,
                 output_loading_info=True,
             )
         check_weights(source, qa, report, for_training)
         check_vocabulary(source, qa, tokenizer)
-        return cls(SpanModel(qa), tokenizer, settings, load_trained_on(source), read_card(source))
+        with explained_failures(source, "learned state"):
+            learned = read_state(learned_file) if learned_file else {}
+        about = load_trained_on(source), read_card(source), learned
+        return cls(SpanModel(qa), tokenizer, settings or ReaderSettings(), *about)
+
+    def copy(self) -> "Pretrained":
+        """As if it had been saved and loaded: nothing is frozen, and nothing is shared."""
+        network = SpanModel(deepcopy(self.network.qa)).requires_grad_(True).eval()
+        return replace(self, network=network, learned=deepcopy(self.learned))
 
     def windower(self) -> Windower:
-        if (asked := self.settings.windows.window_tokens) > self.model.max_tokens:
+        if (asked := self.settings.windows.window_tokens) > self.network.max_tokens:
             raise UserError(
-                f"this model takes {self.model.max_tokens} tokens, not {asked}; "
+                f"this model takes {self.network.max_tokens} tokens, not {asked}; "
                 f"lower {option('window_tokens')}"
             )
         return Windower(self.tokenizer.backend_tokenizer, self.settings.windows)
-
-    def save(self, folder: Path) -> None:
-        """A plain Hugging Face folder, plus our settings and card. A failure changes nothing."""
-        # Unless the saved tokenizer lists the model's inputs, transformers 4 passes it others.
-        takes = inspect.signature(self.model.qa.forward).parameters
-        inputs = [name for name in self.tokenizer.model_input_names if name in takes]
-        self.tokenizer.model_input_names = self.tokenizer.init_kwargs["model_input_names"] = inputs
-        try:
-            with atomic(folder) as partial, _quiet_bars():
-                self.model.qa.save_pretrained(partial)
-                self.tokenizer.save_pretrained(partial)
-                save_settings(partial, self.settings, self.trained_on)
-                write_card(self.card, partial, folder)
-        except Exception as error:  # tokenizers has no class for its errors
-            if not isinstance(error, OSError | SafetensorError) and "os error" not in str(error):
-                raise
-            raise UserError(
-                f"{folder}: cannot save the model ({first_line(error)}); "
-                "make room on the disk, or choose a folder that you can write to"
-            ) from error
 
 
 def load_tokenizer(source: str) -> Any:
@@ -126,7 +122,7 @@ def _without_conversion() -> Iterator[None]:
 
 
 @contextmanager
-def _quiet_bars() -> Iterator[None]:
+def quiet_bars() -> Iterator[None]:
     """Keeps transformers' progress bars out of a redirected log."""
     previous = hf_logging.set_tqdm_hook(
         lambda bar, args, keywords: bar(*args, **keywords | {"disable": not watched()})

@@ -11,9 +11,9 @@ from metaqa.data.reading.loading import load
 from metaqa.errors import UserError
 from metaqa.examples import Example
 from metaqa.modeling.hardware import Hardware
+from metaqa.runs.launch import train
 from metaqa.runs.per_domain import finished_runs, train_each_domain
 from metaqa.runs.plots import read_log
-from metaqa.runs.run import train
 from metaqa.runs.run_files import RESULTS, is_finished, read_record
 from metaqa.settings.commands import FinetuneConfig
 from metaqa.settings.layers import SAVED_CONFIG
@@ -71,9 +71,10 @@ class CellRunner:
             print(f"{cell.name}: {split}: F1 {scores}", flush=True)
 
     def _trained(self, cell: Cell) -> Result:
-        stages, model = {}, cell.model
+        stages: dict[str, Trained] = {}
+        model = cell.model
         for name, stage in cell.stages.items():
-            stages[name] = self._run(stage, model)
+            stages[name] = self._run(stage, model, follows_another=bool(stages))
             model = str((self.paths.work / stage.run).resolve())
         return Result(
             row=cell.row.label,
@@ -89,7 +90,7 @@ class CellRunner:
             held_out=cell.held_out,
         )
 
-    def _run(self, stage: Stage, model: str) -> Trained:
+    def _run(self, stage: Stage, model: str, follows_another: bool) -> Trained:
         folder = self.paths.work / stage.run
         if stage.run in self._failed:
             raise UserError(f"it needs {folder}, which failed for an earlier cell")
@@ -98,7 +99,9 @@ class CellRunner:
                 self._failed.add(stage.run)
                 config = stage.placed(model, folder, self.device)
                 resume = (folder / SAVED_CONFIG).is_file()
-                config = replace(config, run=replace(config.run, resume=resume))
+                # The adapter of an earlier stage's model is one that the study itself named.
+                trust = config.run.trust_code or follows_another
+                config = replace(config, run=replace(config.run, resume=resume, trust_code=trust))
                 if isinstance(config, FinetuneConfig) and config.target.per_domain:
                     list(train_each_domain(config))
                 else:

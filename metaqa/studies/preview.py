@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from statistics import fmean
 
 from rich import box
@@ -11,13 +12,20 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from metaqa.runs.run import planned_windows
+from metaqa.data.splits import by_domain
+from metaqa.data.tasks.training_set import TrainingSet
+from metaqa.data.windows import Windower
+from metaqa.runs.inputs import read_corpus
 from metaqa.runs.run_files import is_finished
+from metaqa.settings.commands import Config
+from metaqa.storage.model_files import locate
+from metaqa.storage.pretrained import load_tokenizer
 from metaqa.studies.budget import unequal_budgets
 from metaqa.studies.cells import Cell
 from metaqa.studies.inputs import portable
 from metaqa.studies.paths import StudyPaths
 from metaqa.studies.records import Result, Row
+from metaqa.training import setup
 
 _TWO_CORES = 450  # DistilBERT's training tokens a second
 
@@ -57,7 +65,7 @@ def preview(
         state = _state(cell, results[index], paths)
         for stage in cell.stages.values():
             if stage.run not in sizes:
-                sizes[stage.run] = planned_windows(stage.config)
+                sizes[stage.run] = _planned_windows(stage.config)
             if state in ("to run", "changed") and not is_finished(paths.work / stage.run):
                 model = portable(cell.model)
                 speeds[model] = (speed, "as given") if speed else _speed(model, finished)
@@ -90,3 +98,15 @@ def _speed(model: str, finished: Sequence[Result]) -> tuple[float, str]:
     if seconds := sum(stage.seconds for stage in stages):
         return sum(stage.tokens for stage in stages) / seconds, "as in the finished cells"
     return _TWO_CORES, "a guess from DistilBERT on two CPU cores; pass --tokens-per-second"
+
+
+def _planned_windows(config: Config) -> tuple[int, int]:
+    """The windows that a run will train on, and about how many tokens they hold."""
+    tokenizer = load_tokenizer(locate(config.run.model)).backend_tokenizer
+    corpus = read_corpus(config)
+    for group in by_domain(corpus.unlabelled).values():  # as if the teacher gave no answers
+        corpus.training.append(TrainingSet("", [replace(e, labelled=True) for e in group], False))
+    sampler = setup.build_sampler(config, corpus.training, Windower(tokenizer, config.windows))
+    windows = setup.count_steps(config, sampler.epoch_windows) * setup.windows_a_step(config)
+    lengths = [domain.windows.rows["length"].mean() for domain in sampler.domains]
+    return windows, round(windows * sampler.domain_chances() @ lengths)

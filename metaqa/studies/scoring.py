@@ -3,27 +3,26 @@
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
 
 from metaqa.data.overlap import warn_of_overlap
+from metaqa.data.splits import by_domain
 from metaqa.data.windows import Windows
 from metaqa.errors import UserError
 from metaqa.evaluation.metrics import score_question
 from metaqa.examples import Example, Prediction
 from metaqa.files import atomic
 from metaqa.inference.backends.pytorch import TorchBackend
-from metaqa.inference.reader import Reader
+from metaqa.inference.loading import build_pipeline
 from metaqa.modeling.hardware import Hardware
-from metaqa.runs.inputs import by_domain
 from metaqa.runs.per_domain import domain_folder
-from metaqa.settings import Decoder, LoopSettings
+from metaqa.settings import Decoder
 from metaqa.storage.pretrained import Pretrained
 from metaqa.studies.records import Answers, Scored
-from metaqa.training.selection import Selector
+from metaqa.training.selection import blended
 
 
 class Scorer:
@@ -35,21 +34,21 @@ class Scorer:
         overrides: dict[str, Any],
         hardware: Hardware,
         start: str | None = None,
-        _top_layers: int | None = None,
+        top_layers: int | None = None,
     ) -> None:
         """`start` is the model that this one was trained from, for a `blend` in `overrides`.
 
-        With `_top_layers`, the outputs of the layers below those are shared with other runs.
+        With `top_layers`, the outputs of the layers below those are shared with other runs.
         """
-        self.member, self.hardware = Pretrained.load(model), hardware
-        overrides = dict(overrides)
+        self.model, self.hardware = Pretrained.load(model), hardware
+        network, overrides = self.model.network, dict(overrides)
         if (blend := overrides.pop("blend", 1)) < 1 and start:
-            from_start = Selector(Pretrained.load(start).model, LoopSettings(blend=blend), None)
-            self.member.model.load_state_dict(from_start.candidate(self.member.model.state_dict()))
-        if _top_layers:
-            self.member.model.train_top(_top_layers)
-        self.member.model.to(hardware.device)
-        self.member.settings = settings = replace(self.member.settings, **overrides)
+            before = Pretrained.load(start).network.state_dict()
+            network.load_state_dict(blended(before, network.state_dict(), blend))
+        if top_layers:
+            network.train_top(top_layers)
+        network.to(hardware.device)
+        self.model.settings = settings = replace(self.model.settings, **overrides)
         if overrides.get("length_prior_weight") and not settings.length_prior:
             raise UserError(f"{model} has no length prior; train it, or drop length_prior_weight")
 
@@ -58,11 +57,11 @@ class Scorer:
     ) -> Scored:
         """`saved_logits` lets arms that differ in decoding alone share the network's work."""
         started = time.perf_counter()
-        windows = self.member.windower()(examples)
-        backend, decoders = partial(self._logits, saved_logits), {}
+        windows = self.model.windower()(examples)
+        logits, decoders = self._logits(saved_logits, windows), {}
         for decoder in get_args(Decoder):
-            reader = Reader([self.member], self.hardware, decoder=decoder)
-            decoders[decoder] = _answers(examples, reader._answers(examples, [windows], 0, backend))
+            pipeline = build_pipeline([self.model], self.hardware, decoder)
+            decoders[decoder] = _answers(examples, pipeline.answers_from(examples, windows, logits))
         return Scored(
             questions=questions,
             data=data,
@@ -70,7 +69,7 @@ class Scorer:
             precision=self.hardware.precision,
             seconds=round(time.perf_counter() - started, 1),
             decoders=decoders,
-            overlap=warn_of_overlap(questions, examples, self.member.trained_on),
+            overlap=warn_of_overlap(questions, examples, self.model.trained_on),
         )
 
     def _logits(self, path: Path, windows: Windows) -> list[np.ndarray]:
@@ -79,7 +78,7 @@ class Scorer:
         with suppress(OSError, ValueError, EOFError):
             if (saved := np.load(path)).shape == (2, ends[-1]):
                 return np.split(saved, ends[:-1], axis=1)
-        logits = TorchBackend(self.member.model, self.hardware)(windows)
+        logits = TorchBackend(self.model.network, self.hardware).logits(windows)
         with atomic(path) as staged:
             np.save(staged, np.concatenate(logits, axis=1))
         return logits

@@ -12,6 +12,8 @@ import torch.distributed as dist
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
+from metaqa.errors import UserError, option
+
 T = TypeVar("T")
 _PATIENCE = timedelta(hours=6)  # the other ranks wait while the first validates
 
@@ -58,6 +60,13 @@ class World:
             dist.all_gather_object(values, value)
         return values
 
+    def from_first(self, value: T) -> T:
+        """The first rank's value, on every rank."""
+        box = [value]
+        if self.size > 1:
+            dist.broadcast_object_list(box, 0)
+        return box[0]
+
     def gather_on_first(self, state: T) -> list[T]:
         """Every rank's state, on the first alone. Tensors travel, and arrive, on the CPU."""
         states = [state] * self.size
@@ -85,7 +94,12 @@ def joined(device: torch.device) -> Iterator[World]:
         yield World()
         return
     if device.type == "cuda":
-        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+        if device.index is not None and int(os.environ.get("LOCAL_WORLD_SIZE", "2")) > 1:
+            raise UserError(
+                f"{option('device', str(device))} would put every rank on one card; pass "
+                f"{option('device', 'cuda')}, and choose the cards with CUDA_VISIBLE_DEVICES"
+            )
+        torch.cuda.set_device(device.index or int(os.environ["LOCAL_RANK"]))
     backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
     dist.init_process_group(backend, timeout=_PATIENCE)
     try:

@@ -1,10 +1,8 @@
 """The one loop: update, log, validate, select and save."""
 
 import math
-import signal
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
@@ -13,7 +11,8 @@ from metaqa.progress import Progress
 from metaqa.settings import LoopSettings
 from metaqa.training.algorithms import Algorithm, MetaAlgorithm
 from metaqa.training.callbacks import Callback
-from metaqa.training.selection import Evaluator, Selector
+from metaqa.training.interrupts import deferred_interrupts
+from metaqa.training.selection import Evaluator, Selector, Snapshot
 
 
 class TrainingLoop:
@@ -47,7 +46,7 @@ class TrainingLoop:
         """
         self.model.train()
         # Weights count as good once a later step has had a finite loss on them.
-        self._good = self._unproven = (self.step, self.model.weights())
+        self._good = self._unproven = Snapshot.of(self.algorithm, self.step)
         self._validated = -1
         for callback in self.callbacks:
             callback.on_train_begin(self)
@@ -55,10 +54,10 @@ class TrainingLoop:
             self._validate(may_win=self.settings.start_competes)
         unit = "episode" if isinstance(self.algorithm, MetaAlgorithm) else "step"
         self._progress = Progress(self.steps, unit, self.step, hidden=not self.world.is_first)
-        with self._progress, _interrupts() as interrupt:
+        with self._progress, deferred_interrupts() as interrupt:
             while self.step < self.steps:
                 self._take_step(interrupt)
-        self.selector.settle(*self._unproven)
+        self.selector.settle(self._unproven)
         del self._good, self._unproven
         for callback in self.callbacks:
             callback.on_train_end(self)
@@ -74,9 +73,10 @@ class TrainingLoop:
         if ending:
             self.steps = self.step
             self._report_and_validate()
-        if (interrupted or self._due(self.settings.checkpoint_every)) and self._finite():
+        due = interrupted or self._due(self.settings.checkpoint_every)
+        if due and self.world.any(bool(self.callbacks))[0] and self._finite():
             self._checkpoint()
-        if interrupted and self.step < self.steps:
+        if interrupted:
             raise StoppedError(
                 f"stopped after step {self.step}; go on with {option('resume', True)}"
             )
@@ -84,17 +84,17 @@ class TrainingLoop:
     def _report_and_validate(self) -> None:
         """Whichever is due at this step, and not yet done."""
         validate = self._due(self.settings.validate_every)
-        if (validate or self._due(self.settings.log_every)) and self._unproven[0] < self.step:
+        if (validate or self._due(self.settings.log_every)) and self._unproven.step < self.step:
             line = self._report()
             if not self._finite(line["loss"]):
-                self.selector.settle(*self._good)
+                kept = self.selector.settle(self._good)
                 raise DivergedError(
                     f"the loss was not finite by step {self.step}. The weights of step "
-                    f"{self.selector.best_step} are kept; "
+                    f"{kept.step} are kept; "
                     f"lower {option('lr')} or use {option('precision', 'fp32')}"
                 )
             self._good = self._unproven
-            self._unproven = (self.step, self.model.weights())
+            self._unproven = Snapshot.of(self.algorithm, self.step)
             self._progress.note = f"loss {line['loss']:.3f}"
             self._log(line)
         if validate and self._validated < self.step:
@@ -136,7 +136,9 @@ class TrainingLoop:
         if self.selector.evaluator and self.world.is_first:
             hardware = self.algorithm.objective.hardware
             random_state = hardware.random_state()
-            scores = self.selector.consider(self.step, may_win and self.settings.keep == "best")
+            scores = self.selector.consider(
+                self._unproven, may_win and self.settings.keep == "best"
+            )
             hardware.set_random_state(random_state)
             self._log({f"val_{name}": value for name, value in scores.items()})
 
@@ -146,17 +148,3 @@ class TrainingLoop:
         state = {"step": self.step, "shared": shared, "ranks": ranks, "selector": selector}
         for callback in self.callbacks:
             callback.on_checkpoint(self, state)
-
-
-@contextmanager
-def _interrupts() -> Iterator[threading.Event]:
-    """An event that Ctrl-C and SIGTERM set, so that the step in hand can end first."""
-    stop = threading.Event()
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
-    previous = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
-    try:
-        yield stop
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

@@ -24,8 +24,10 @@ Forward = Callable[[Batch], Output]
 class Objective:
     """The weighted sum of the losses that the settings switch on.
 
-    It is also an algorithm's one handle on the parts around the loss: `backward` and `step` go to
-    the gradient accumulator, `train_adversary` to the adversary, and `report` to the meter.
+    For each window: (span_weight · span loss) · brevity factor ** brevity_penalty
+    + length_penalty · length loss + adversary_weight · KL, plus any losses of the user's.
+
+    It is also an algorithm's one handle on gradients, the adversary and the log's running means.
     """
 
     def __init__(
@@ -59,7 +61,8 @@ class Objective:
 
     def step(self, optimiser: torch.optim.Optimizer) -> None:
         """Apply and clear the gradients that `backward` left."""
-        self.accumulator.step(optimiser)
+        optimiser.step()
+        optimiser.zero_grad()
 
     def train_adversary(self, model: SpanModel, data: TaskSource) -> None:
         """Update the discriminator, if there is one. Call it after each backward pass."""
@@ -78,13 +81,12 @@ class Objective:
         adversary = self.adversary and self.adversary.state_dict()
         return {
             "adversary": adversary,
-            "scaler": self.accumulator.scaler.state_dict(),
+            "scaler": self.accumulator.state_dict(),
             **self.meter.state_dict(),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         if self.adversary:
             self.adversary.load_state_dict(state["adversary"])
-        if state["scaler"]:
-            self.accumulator.scaler.load_state_dict(state["scaler"])
+        self.accumulator.load_state_dict(state["scaler"])
         self.meter.load_state_dict(state, self.hardware.device)

@@ -1,16 +1,41 @@
 """Which weights a run keeps."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
 from metaqa.modeling.model import SpanModel
 from metaqa.settings import LoopSettings
+from metaqa.training.algorithms import Algorithm
 
 Weights = dict[str, Tensor]
 Evaluator = Callable[[SpanModel], dict[str, float]]  # scores, of which "f1" decides
+
+
+class Snapshot(NamedTuple):
+    """All that an algorithm has learned by one step. It lies in the host's memory."""
+
+    step: int
+    weights: Weights
+    learned: dict[str, Any]
+    step_sizes: tuple[float, ...]
+
+    @classmethod
+    def of(cls, algorithm: Algorithm, step: int) -> "Snapshot":
+        state = algorithm.learned_state()
+        learned = tree_map_only(Tensor, lambda t: t.detach().to("cpu", copy=True), state)
+        return cls(step, algorithm.model.weights(), learned, algorithm.layer_step_sizes)
+
+
+def blended(start: Weights, trained: Weights, blend: float) -> Weights:
+    """start + blend * (trained - start)."""
+    return {
+        name: torch.lerp(start[name], value, blend) if value.is_floating_point() else value
+        for name, value in trained.items()
+    }
 
 
 class Selector:
@@ -23,51 +48,39 @@ class Selector:
             raise ValueError("a run fits blend='auto' to its data; here, pass a number")
         self.model, self.blend, self.evaluator = model, settings.blend, evaluator
         self.start = model.weights() if self.blend < 1 else None
-        self.best: Weights | None = None
-        self.best_step: int | None = None
+        self.best: Snapshot | None = None
         self.best_f1: float | None = None
-        self._step_sizes: tuple[float, ...] = ()  # those that went with the best weights
 
-    def candidate(self, weights: Weights) -> Weights:
-        """start + blend * (weights - start)."""
-        if self.start is None:
-            return weights
-        return {
-            name: torch.lerp(self.start[name], value, self.blend)
-            if value.is_floating_point()
-            else value
-            for name, value in weights.items()
-        }
-
-    def consider(self, step: int, may_win: bool = True) -> dict[str, float]:
+    def consider(self, now: Snapshot, may_win: bool = True) -> dict[str, float]:
         """Score the model as it would be kept, and leave it as it was."""
         assert self.evaluator
-        trained = self.model.weights()
-        candidate = self.candidate(trained)
-        self.model.load_state_dict(candidate)
+        candidate = self._as_kept(now)
+        self.model.load_state_dict(candidate.weights)
         try:
             scores = self.evaluator(self.model)
         finally:
-            self.model.load_state_dict(trained)
+            self.model.load_state_dict(now.weights)
         if may_win and (self.best_f1 is None or scores["f1"] > self.best_f1):
-            self.best, self.best_step, self.best_f1 = candidate, step, scores["f1"]
-            self._step_sizes = self.model._step_sizes
+            self.best, self.best_f1 = candidate, scores["f1"]
         return scores
 
-    def settle(self, step: int, weights: Weights) -> None:
-        """Put the kept weights in the model: the best validated, or else those given."""
-        if self.best is None:
-            self.best, self.best_step = self.candidate(weights), step
-        else:
-            self.model._step_sizes = self._step_sizes
-        self.model.load_state_dict(self.best)
+    def settle(self, last: Snapshot) -> Snapshot:
+        """Put the kept weights in the model: the best validated, or else the last."""
+        self.best = self.best or self._as_kept(last)
+        self.model.load_state_dict(self.best.weights)
+        return self.best
 
     def state_dict(self) -> dict[str, Any]:
-        best = {"best": self.best, "step": self.best_step, "f1": self.best_f1}
-        return {"start": self.start, **best, "step_sizes": self._step_sizes}
+        step, best, learned, sizes = self.best or (None, None, {}, ())
+        kept = {"step": step, "best": best, "learned": learned, "step_sizes": sizes}
+        return {"start": self.start, "f1": self.best_f1, **kept}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        device = next(self.model.parameters()).device
-        self.start = state["start"] and {name: w.to(device) for name, w in state["start"].items()}
-        self.best, self.best_step, self.best_f1 = state["best"], state["step"], state["f1"]
-        self._step_sizes = state.get("step_sizes", ())
+        self.start, self.best_f1 = state["start"], state["f1"]
+        extras = state.get("learned", {}), state.get("step_sizes", ())  # not in older checkpoints
+        self.best = state["best"] and Snapshot(state["step"], state["best"], *extras)
+
+    def _as_kept(self, snapshot: Snapshot) -> Snapshot:
+        if self.start is None:
+            return snapshot
+        return snapshot._replace(weights=blended(self.start, snapshot.weights, self.blend))

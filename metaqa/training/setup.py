@@ -17,15 +17,22 @@ from metaqa.data.tasks.building import name_tasks, restyled_copies
 from metaqa.data.tasks.domain import Domain
 from metaqa.data.tasks.sampling import Sampler
 from metaqa.data.tasks.task import tasks_from, with_two_passages
+from metaqa.data.tasks.training_set import TrainingSet
 from metaqa.data.windows import Windower
 from metaqa.errors import UserError, option
 from metaqa.evaluation.lengths import fit_length_prior, fit_max_answer_tokens
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import SpanModel
 from metaqa.plugins import import_object, own_settings
-from metaqa.runs.inputs import Corpus
-from metaqa.settings import AugmentSettings, MetaSettings, ReaderSettings, TaskSettings
+from metaqa.settings import (
+    AugmentSettings,
+    MetaSettings,
+    OptimiserSettings,
+    ReaderSettings,
+    TaskSettings,
+)
 from metaqa.settings.commands import Config, FinetuneConfig, MetaConfig, MultitaskConfig
+from metaqa.storage.pretrained import Pretrained
 from metaqa.training.adversary import Adversary
 from metaqa.training.algorithms import META_ALGORITHMS, Algorithm, MetaAlgorithm, MultiTask
 from metaqa.training.algorithms.few_shot import FewShot
@@ -37,20 +44,19 @@ _USUAL = ReaderSettings()
 
 
 def build_sampler(
-    config: Config, corpus: Corpus, windower: Windower, cache: bool = True
+    config: Config, sets: Sequence[TrainingSet], windower: Windower, cache: bool = True
 ) -> Sampler:
     """The run's tasks. Without `cache`, windows are neither read from the disk nor saved to it."""
     chosen, seed = set(config.questions.augment_tasks), config.run.seed
-    names = [training.name for training in corpus.training]
+    names = [training.name for training in sets]
     if unknown := sorted(chosen - {"all", "indomain", "oodomain", *names}):
         raise UserError(f"{option('augment_tasks', unknown)}: the tasks are {', '.join(names)}")
     building = task_settings(config)
-    task_names = name_tasks([part.examples for part in corpus.training], building, seed)
-    tasks = []
-    for training in corpus.training:
+    task_names = name_tasks([part.examples for part in sets], building, seed)
+    domains = []
+    for training in sets:
         examples = training.examples + restyled_copies(training.examples, building.restyle)
-        kinds = {"all", "indomain" if training.in_domain else "oodomain", training.name}
-        augmentation = config.augmentation if chosen & kinds else AugmentSettings()
+        augmentation = _augmentation(config, training)
         if cache:
             windows = training_windows(examples, windower, augmentation, seed)
         else:
@@ -61,12 +67,24 @@ def build_sampler(
             targets = [target or every_occurrence(example) for target, example in pairs]
         windows = replace(windows, targets=targets)
         empty = config.sampling.empty_windows
-        task = Domain.build(examples, windows, training.in_domain, empty, seed)
-        tasks.append(replace(task, share=training.share))
-    built = tasks_from(tasks, task_names) if task_names else []
+        domain = Domain.build(examples, windows, training.in_domain, empty, seed)
+        domains.append(replace(domain, share=training.share))
+    built = tasks_from(domains, task_names) if task_names else []
     if isinstance(config, MetaConfig) and config.meta.needs_queries:
         built = with_two_passages(built)
-    return Sampler(tasks, config.sampling, seed, config.objective.length_threshold, built=built)
+    return Sampler(domains, config.sampling, seed, config.objective.length_threshold, built=built)
+
+
+def copies_of(config: Config, training: TrainingSet) -> int:
+    """How many training questions each of this set's becomes, itself included."""
+    augmentation = _augmentation(config, training)
+    augmented = augmentation.copies * (augmentation.augment != "none")
+    return (1 + augmented) * (1 + len(task_settings(config).restyle))
+
+
+def _augmentation(config: Config, training: TrainingSet) -> AugmentSettings:
+    kinds = {"all", "indomain" if training.in_domain else "oodomain", training.name}
+    return config.augmentation if kinds & set(config.questions.augment_tasks) else AugmentSettings()
 
 
 def task_settings(config: Config) -> TaskSettings:
@@ -74,30 +92,30 @@ def task_settings(config: Config) -> TaskSettings:
 
 
 def fit_reader_settings(
-    config: Config, tasks: Sequence[Domain], start: ReaderSettings = _USUAL
+    config: Config, domains: Sequence[Domain], start: ReaderSettings = _USUAL
 ) -> ReaderSettings:
     """Decoding settings from the training answers, but for replayed ones, and from `start`."""
-    own, scoring = [task for task in tasks if task.share is None], config.scoring
+    own, scoring = [domain for domain in domains if domain.share is None], config.scoring
     longest = scoring.max_answer_tokens
     if longest == "auto":
-        needed = [fit_max_answer_tokens(task.answer_tokens) for task in own]
+        needed = [fit_max_answer_tokens(domain.answer_tokens) for domain in own]
         longest = max(
             [start.max_answer_tokens, *(n for n in needed if n > _USUAL.max_answer_tokens)]
         )
-    prior = fit_length_prior(np.concatenate([task.answer_tokens for task in own]), longest)
+    prior = fit_length_prior(np.concatenate([domain.answer_tokens for domain in own]), longest)
     threshold = scoring.abstain_above
     if threshold == "auto":
         threshold = start.abstain_above
-        if threshold is None and any(task.has_unanswerable for task in own):
+        if threshold is None and any(domain.has_unanswerable for domain in own):
             threshold = 0.0  # where "no answer" is likeliest, until validation gives a better one
     return ReaderSettings(config.windows, longest, prior, scoring.length_prior_weight, threshold)
 
 
-def count_steps(config: Config, sampler: Sampler) -> int:
+def count_steps(config: Config, epoch_windows: float) -> int:
     if isinstance(config, MetaConfig):
         return config.meta.episodes
     assert isinstance(config, MultitaskConfig | FinetuneConfig)
-    batches = config.length.epochs * sampler.epoch_windows / config.optimiser.batch_size
+    batches = config.length.epochs * epoch_windows / config.optimiser.batch_size
     return config.length.steps or max(math.ceil(batches), config.length.min_steps)
 
 
@@ -113,27 +131,39 @@ def windows_a_step(config: Config) -> int:
     return meta.tasks_per_episode * (meta.inner_steps * meta.support_size + batch)
 
 
-def step_sizes(config: Config, start: ReaderSettings) -> tuple[float, ...]:
-    """The start's learned step sizes, if this run's steps will follow them."""
-    if not start.step_sizes or config.optimiser.step_sizes == "equal":
+def _step_sizes(config: Config, start: Pretrained) -> tuple[float, ...]:
+    """The starting model's learned step sizes, if this run's steps will follow them."""
+    sizes = start.settings.step_sizes
+    if not sizes or config.optimiser.step_sizes == "equal":
         return ()
     if isinstance(config, MetaConfig) and not config.meta.episode_shots:
         log.warning("The model's step sizes are dropped: they need %s.", option("episode_shots"))
         return ()
-    return start.step_sizes
+    if len(sizes) != (needed := len(start.network.weights_by_layer())):
+        raise UserError(
+            f"the model has {len(sizes)} step sizes and needs {needed}; "
+            f"pass {option('step_sizes', 'equal')}"
+        )
+    return sizes
+
+
+def freeze(network: SpanModel, settings: OptimiserSettings) -> None:
+    """Leave trainable only the layers that the settings ask for."""
+    if settings.top_layers:
+        network.train_top(settings.top_layers)
+    if settings.freeze_encoder:
+        network.freeze_encoder()
 
 
 def build_algorithm(
-    config: Config, model: SpanModel, sampler: Sampler, hardware: Hardware, world: World
+    config: Config, start: Pretrained, sampler: Sampler, hardware: Hardware, world: World
 ) -> Algorithm:
-    settings = config.optimiser
-    if settings.top_layers:
-        if config.run.compile or settings.freeze_encoder:
-            other = option("compile" if config.run.compile else "freeze_encoder")
-            raise UserError(f"pass {option('top_layers')} or {other}, not both")
-        model.train_top(settings.top_layers)
-    if settings.freeze_encoder:
-        model.freeze_encoder()
+    """The algorithm that will train `start`'s network, in place."""
+    settings, model = config.optimiser, start.network
+    if settings.top_layers and (config.run.compile or settings.freeze_encoder):
+        other = option("compile" if config.run.compile else "freeze_encoder")
+        raise UserError(f"pass {option('top_layers')} or {other}, not both")
+    freeze(model, settings)
     if config.run.compile:
         model.compile_training(config.windows.window_tokens)
     adversary = None
@@ -144,12 +174,13 @@ def build_algorithm(
         else:
             log.warning("The adversary is off: there is only one domain.")
     objective = Objective(config.objective, hardware, adversary, settings.micro_batch_size)
+    shared: dict[str, Any] = {"world": world, "layer_step_sizes": _step_sizes(config, start)}
     if not isinstance(config, MetaConfig):
-        return MultiTask(model, objective, sampler, settings, world=world)
+        return MultiTask(model, objective, sampler, settings, **shared)
     kind, own = _algorithm_class(config.meta)
     kind = FewShot if config.meta.episode_shots else kind
     meta = [config.meta] if issubclass(kind, MetaAlgorithm) else []
-    return kind(model, objective, sampler, settings, *meta, world=world, **own)
+    return kind(model, objective, sampler, settings, *meta, **shared, **own)
 
 
 def _algorithm_class(meta: MetaSettings) -> tuple[type[Algorithm], dict[str, Any]]:

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from metaqa.adaptation.cross_validation import _advice
+from metaqa.adaptation.gradient import GradientTuning
 from metaqa.data.writing.rows import write_rows
-from metaqa.runs import run
 from tests import toy
 
 LEARN = ["--train", "rows.jsonl", "--max-questions", 99, "--lr", 5e-3, "--blend", 1]
@@ -36,16 +36,16 @@ def test_a_real_gain_is_found_and_the_final_model_is_as_without_folds(smoke):
 
 
 def test_neither_a_fold_nor_its_teacher_trains_on_what_it_answers(smoke, tiny_model, monkeypatch):
-    seen, side_run = [], run._side_run
+    seen, adapt = [], GradientTuning.adapt
 
-    def noting(hardware, config, corpus, start):
-        seen.append({e.context for part in corpus.training for e in part.examples})
-        return side_run(hardware, config, corpus, start)
+    def noting(self, reader, support):
+        seen.append({example.context for example in support})
+        return adapt(self, reader, support)
 
-    monkeypatch.setattr(run, "_side_run", noting)
+    monkeypatch.setattr(GradientTuning, "adapt", noting)
     write_rows(Path("rows.jsonl"), toy.examples(count=12, seed=7))
     smoke("finetune", *LEARN, "--folds", 2, "--teacher", tiny_model, "--seed", 7)
-    everything, first, its_teacher, second, _ = seen
+    everything, _, first, its_teacher, second, _ = seen
     assert first == its_teacher and first.isdisjoint(second) and first | second == everything
 
 

@@ -52,9 +52,9 @@ def test_a_model_distilled_from_itself_starts_at_the_minimum(tmp_path):
     reader, example = Reader.load(folder, abstain_above=0.0, **CPU), HIDDEN[0]
     example, model = (
         replace(example, context="the red mill by that bridge"),
-        reader.members[0].model,
+        reader.network,
     )
-    read = teaching._read_by(reader, [example])
+    read = teaching._read_by(reader.pipeline, [example])
 
     def steepest(temperature):
         target = teaching._tempered(read["spans"][0], read["probabilities"][0], temperature)
@@ -73,7 +73,7 @@ def test_spans_land_on_the_same_characters_under_any_tokenizer(kind):
     batch = batch_of(Example("0", context, "?"), Target(spans, np.array([0.5, 0.3])), kind)
     found = set()
     for (source, row, *_), starts, ends, weights in zip(
-        batch._windows, *batch.target_spans[:3], strict=True
+        batch.windows, *batch.target_spans[:3], strict=True
     ):
         offsets = source.offsets[source.rows["first"][row] :]
         lead = source.rows["lead"][row]
@@ -122,7 +122,7 @@ def test_a_student_learns_the_task_from_the_teacher_alone(train, settings, teach
 def test_maml_differentiates_twice_through_a_teachers_targets(teacher, tiny_model):
     settings = {"algorithm": "maml", "episodes": 1, "teacher": teacher, "adapt_teacher": False}
     student = metaqa.meta_train(toy.examples(), model=tiny_model, **settings, **CPU)
-    assert all(w.isfinite().all() for w in student.members[0].model.weights().values())
+    assert all(w.isfinite().all() for w in student.network.weights().values())
 
 
 def test_the_teacher_is_adapted_once_for_each_set_of_labels(teacher, tiny_model, tmp_path, caplog):
@@ -133,7 +133,7 @@ def test_the_teacher_is_adapted_once_for_each_set_of_labels(teacher, tiny_model,
         caplog.clear()
         taught = {"teacher": teacher, "unlabelled": HIDDEN[:6], "out": tmp_path / out}
         student = metaqa.finetune(labels, model=tiny_model, steps=2, **taught, **CPU)
-        return student.members[0].model.weights(), "Adapting the teacher" in caplog.text
+        return student.network.weights(), "Adapting the teacher" in caplog.text
 
     (first, adapted), (second, again) = (run(out, toy.examples(count=4)) for out in "ab")
     assert (adapted, again, toy.same(first, second)) == (True, False, True)
@@ -145,7 +145,7 @@ def test_the_teacher_is_adapted_once_for_each_set_of_labels(teacher, tiny_model,
 def test_the_teacher_gets_no_labels_and_no_scored_passage(caplog):
     rows = toy.examples(count=24)
     settings = {"train": "<a>", "unlabelled": "<a>", "teacher": "t", "holdout": 0.3, "shots": 4}
-    corpus = read_corpus(resolve("finetune", settings), {"<a>": rows})
+    corpus = read_corpus(resolve("finetune", settings), {"train": rows, "unlabelled": rows})
     used = {e.id for e in [*corpus.training[0].examples, *corpus.scored["val"]]}
     assert {e.id for e in corpus.unlabelled} == {e.id for e in rows} - used
     assert not any(e.labelled or e.golds for e in corpus.unlabelled)

@@ -5,7 +5,7 @@ from torch import nn
 from metaqa import Reader
 from metaqa.inference.backends.int8 import Int8Linear, quantise
 from metaqa.modeling.model import SpanModel
-from tests import tiny
+from tests import tiny, toy
 
 
 def test_a_few_huge_tokens_do_not_blur_the_rest():
@@ -28,6 +28,13 @@ def test_int8_needs_none_of_torchs_quantised_types(monkeypatch):
 def test_an_architecture_with_no_tested_export_runs_its_linear_layers_in_int8(tmp_path):
     folder, question = tiny.save_model(tmp_path, "albert"), ("what?", "the red mill by a tower")
     exact, rounded = (Reader.load(folder, device="cpu", int8=int8) for int8 in (False, True))
-    assert any(isinstance(layer, Int8Linear) for layer in rounded.members[0].model.modules())
+    assert any(isinstance(layer, Int8Linear) for layer in rounded.network.modules())
     confidence = exact.answer(*question).confidence
     assert rounded.answer(*question).confidence == pytest.approx(confidence, rel=0.05)
+
+
+def test_a_windows_int8_answer_does_not_depend_on_its_neighbours(tmp_path):
+    reader = Reader.load(tiny.save_model(tmp_path, "albert"), batch_size=7, int8=True)
+    questions = toy.examples(count=8)
+    alone = [reader.answer(e.question, e.context).confidence for e in questions]
+    assert [answer.confidence for answer in reader.answer_all(questions)] == alone

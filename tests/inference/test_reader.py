@@ -10,6 +10,7 @@ import torch
 from metaqa import Example, Reader, UserError
 from metaqa.settings import ReaderSettings
 from metaqa.storage.pretrained import Pretrained
+from metaqa.storage.saving import save_model
 from tests import tiny, toy
 
 QUESTIONS = [*toy.examples(count=8), Example("long", "the red mill by a tower. " * 300, "what?")]
@@ -29,9 +30,8 @@ def test_answers_are_spans_with_ranked_runners_up(reader):
         assert 0 < sum(confidences) <= 1
 
 
-@pytest.mark.parametrize("int8", [False, True])
-def test_results_do_not_depend_on_the_batch(tiny_model, int8):
-    one, many = (Reader.load(tiny_model, device="cpu", batch_size=n, int8=int8) for n in (1, 7))
+def test_results_do_not_depend_on_the_batch(tiny_model):
+    one, many = (Reader.load(tiny_model, device="cpu", batch_size=n) for n in (1, 7))
     alone = [one.answer(question=e.question, context=e.context) for e in QUESTIONS]
     together = list(many.answer_all(QUESTIONS))
     assert [(a.start, a.end) for a in alone] == [(a.start, a.end) for a in together]
@@ -58,7 +58,7 @@ def test_an_ensemble_may_mix_tokenizers(tiny_model, tmp_path):
 
 def test_settings_are_saved_with_the_model_and_can_be_overridden(tiny_model, tmp_path):
     settings = ReaderSettings(toy.WINDOWS, 5, (-1.0, -2.0), 0.5, abstain_above=-99.0)
-    replace(Pretrained.load(tiny_model), settings=settings).save(tmp_path / "model")
+    save_model(replace(Pretrained.load(tiny_model), settings=settings), tmp_path / "model")
     assert Pretrained.load(tmp_path).settings == settings
     assert Reader.load(tmp_path).answer("what?", "red").text == ""
     assert Reader.load(tmp_path, abstain_above=None).answer("what?", "red").text == "red"
@@ -81,3 +81,16 @@ reader = metaqa.finetune(model={str(tiny_model)!r}, preset="smoke")
 print(reader.answer("who?", "red").text)
 """
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "red\n"
+
+
+def test_a_saved_reader_keeps_its_least_confidence(tiny_model, tmp_path):
+    Reader.load(tiny_model, min_confidence=0.9).save(tmp_path / "sure")
+    question = "what?", "the red mill by a tower"
+    assert Reader.load(tmp_path / "sure").answer(*question).text == ""
+    assert Reader.load(tmp_path / "sure", min_confidence=0).answer(*question).text
+
+
+@pytest.mark.parametrize("size", [-1, 0, 1.5])
+def test_a_batch_size_is_a_whole_number_above_0(tiny_model, size):
+    with pytest.raises(UserError, match="batch_size"):
+        Reader.load(tiny_model, batch_size=size)

@@ -19,7 +19,7 @@ from tests import tiny, toy
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 CUDA = torch.device("cuda")
 RUNS = [(name, precision) for name in toy.ALGORITHMS for precision in ("fp32", "bf16")]
-RUNS += [("multitask", "fp16"), ("reptile", "fp16")]
+RUNS += [("multitask", "fp16"), ("reptile", "fp16"), ("few-shot", "fp16")]
 
 
 def on_card(precision):
@@ -29,7 +29,7 @@ def on_card(precision):
 
 
 def flat(tensors):
-    return torch.cat([tensor.flatten().float() for tensor in tensors.values()])
+    return torch.cat([tensor.flatten().float().cpu() for tensor in tensors.values()])
 
 
 def gap(found, wanted):
@@ -56,9 +56,8 @@ def test_packed_loss_and_gradients_match_the_padded_fp32_model(kind, precision, 
     wanted.backward()
 
     objective = Objective(ObjectiveSettings(), on_card(precision))
-    objective.accumulator.scaler = torch.amp.GradScaler(init_scale=64, enabled=precision == "fp16")
     objective.backward(model, windows, len(windows))
-    found = flat(toy.gradients(model)) / objective.accumulator.scaler.get_scale()
+    found = flat(toy.gradients(model))
     assert objective.report()["loss"] == pytest.approx(wanted.item(), rel=allowed)
     assert gap(found, flat(toy.gradients(plain))) < allowed
 
@@ -121,7 +120,8 @@ def test_each_algorithm_learns(name, precision):
 
 
 @pytest.mark.parametrize("adversary", ["cls", "sequence"])
-@pytest.mark.parametrize(("name", "precision"), RUNS)
+# In fp16, each backward pass waits to learn whether it overflowed.
+@pytest.mark.parametrize(("name", "precision"), [run for run in RUNS if run[1] != "fp16"])
 def test_a_step_never_waits_for_the_device(name, precision, adversary):
     options = toy.EVERY_LOSS | {"adversary": adversary, "discriminator_refresh": 1}
     learner = toy.algorithm(name, hardware=on_card(precision), micro_batch_size=3, **options)

@@ -63,12 +63,13 @@ def test_scored_windows_do_not_crowd_out_training_windows(monkeypatch):
 
 
 def test_epochs_and_folds_compute_each_window_once(tiny_model, monkeypatch):
+    monkeypatch.setattr("metaqa.runs.forecast.announce_time", lambda *_: None)
     calls, compute = [], SpanModel._frozen_part
     monkeypatch.setattr(SpanModel, "_frozen_part", lambda *a: calls.append(1) or compute(*a))
     rows, settings = toy.examples(count=12), {"device": "cpu", "precision": "fp32"}
     tuned = metaqa.finetune(rows, model=tiny_model, top_layers=1, folds=2, epochs=3, **settings)
     assert len(calls) == len(rows)
 
-    start = tuned.members[0].model.weights()
-    end = metaqa.finetune(rows, model=tuned, epochs=1, **settings).members[0].model.weights()
+    start = tuned.network.weights()
+    end = metaqa.finetune(rows, model=tuned, epochs=1, **settings).network.weights()
     assert all(not torch.equal(start[key], end[key]) for key in start if "embeddings" in key)

@@ -41,7 +41,7 @@ def test_the_starting_weights_win_when_tuning_does_harm(smoke):
     write_rows(Path("train.jsonl"), wrong)
     results = smoke("finetune", *files, *LEARN, "--model", "good")
     assert "Kept the starting weights" in results["stdout"]
-    assert toy.same(*(Pretrained.load(run).model.weights() for run in ("good", "run")))
+    assert toy.same(*(Pretrained.load(run).network.weights() for run in ("good", "run")))
 
 
 def test_without_val_it_trains_on_everything_and_says_so(smoke):
@@ -80,7 +80,7 @@ def test_replay_takes_its_share_of_the_draws(smoke):
 
 def test_a_frozen_encoder_is_saved_unchanged(smoke, tiny_model):
     smoke("finetune", "--freeze-encoder")
-    start, end = (Pretrained.load(model).model.qa for model in (tiny_model, "run"))
+    start, end = (Pretrained.load(model).network.qa for model in (tiny_model, "run"))
     torch.testing.assert_close(end.base_model.state_dict(), start.base_model.state_dict())
     assert not torch.equal(end.qa_outputs.weight, start.qa_outputs.weight)
 
@@ -120,7 +120,7 @@ def test_the_blend_follows_how_well_the_start_does(smoke):
     second = smoke("finetune", *again, out="auto")["recipe"]
     assert second["start_f1"] > 50 and second["blend"] == 0.5
     assert "recipe" not in smoke("finetune", *again, "--blend", 0.5, out="half")
-    assert toy.same(*(Pretrained.load(run).model.weights() for run in ("auto", "half")))
+    assert toy.same(*(Pretrained.load(run).network.weights() for run in ("auto", "half")))
 
 
 def test_a_few_rows_get_a_floor_of_steps_unless_the_length_is_given(tiny_model):

@@ -139,7 +139,7 @@ def test_a_mistake_gets_one_message_and_leaves_no_folder(smoke, flags, said):
 def test_a_diverged_run_keeps_finite_weights(smoke):
     said = smoke("multitask", "--optimiser", "sgd", "--lr", 1e30, "--steps", 6, status=1)
     assert "not finite" in said
-    assert all(w.isfinite().all() for w in Reader.load("run").members[0].model.parameters())
+    assert all(w.isfinite().all() for w in Reader.load("run").network.parameters())
 
 
 def test_running_out_of_memory_names_the_flag(smoke, monkeypatch):

@@ -14,6 +14,7 @@ from metaqa.runs.inputs import read_corpus
 from metaqa.settings import ReaderSettings, WindowSettings
 from metaqa.settings.layers import resolve
 from metaqa.storage.pretrained import Pretrained
+from metaqa.storage.saving import save_model
 from tests import toy
 
 SAVED = ReaderSettings(WindowSettings(512, 100, 50), 60, (), 0.25, abstain_above=1.5)
@@ -21,7 +22,7 @@ SAVED = ReaderSettings(WindowSettings(512, 100, 50), 60, (), 0.25, abstain_above
 
 @pytest.fixture
 def start(tiny_model, smoke):
-    replace(Pretrained.load(tiny_model), settings=SAVED).save(Path("start"))
+    save_model(replace(Pretrained.load(tiny_model), settings=SAVED), Path("start"))
     return ["--model", "start"]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from metaqa.data.layout import SAMPLE
-from metaqa.runs import per_domain, run, run_files
+from metaqa.runs import launch, per_domain, plots, run_files
 from metaqa.runs.run_folder import RunFolder
 
 
@@ -64,7 +64,12 @@ def test_overwriting_a_run_removes_its_files_and_no_others(smoke):
 
 @pytest.mark.parametrize(
     "moment",
-    [(run, "read_corpus"), (RunFolder, "log", 2), (run, "write_json"), (shutil, "copyfile", 4)],
+    [
+        (launch, "read_corpus"),
+        (RunFolder, "on_log", 2),
+        (plots, "plot_run"),
+        (shutil, "copyfile", 4),
+    ],
     ids=["before the first step", "in training", "while saving", "while replacing"],
 )
 def test_a_run_can_be_tuned_in_its_own_folder_and_stopped_at_any_moment(smoke, metaqa, moment):
@@ -104,7 +109,7 @@ def test_the_run_folder_is_not_an_input_or_a_model_or_inside_one(smoke, tiny_mod
 
 
 def test_a_run_stopped_before_its_first_step_resumes_under_its_own_settings(smoke, metaqa):
-    with stopped(run, "read_corpus"):
+    with stopped(launch, "read_corpus"):
         smoke("multitask", "--seed", 5, status=130)
     assert "seed 5" in metaqa("multitask", "--resume", "--out", "run").out
 

@@ -50,7 +50,7 @@ def test_a_resumed_runs_time_includes_that_before_the_stop(smoke):
     assert smoke("multitask", "--resume")["seconds"] >= 10_000
 
 
-@pytest.mark.parametrize("moment", ["log", "save_checkpoint", "results"])
+@pytest.mark.parametrize("moment", ["on_log", "on_checkpoint", "results"])
 def test_a_run_cut_before_its_first_or_after_its_last_checkpoint_goes_on(smoke, moment):
     def die(*_):
         raise Killed
@@ -58,7 +58,7 @@ def test_a_run_cut_before_its_first_or_after_its_last_checkpoint_goes_on(smoke, 
     smoke("multitask", out="unbroken")
     with pytest.MonkeyPatch.context() as patch, pytest.raises(Killed):
         if moment == "results":
-            patch.setattr("metaqa.runs.run.write_json", die)
+            patch.setattr("metaqa.runs.plots.plot_run", die)
         else:
             patch.setattr(RunFolder, moment, die)
         smoke("multitask")

@@ -40,7 +40,8 @@ def test_int8_stays_near_on_a_whole_model(kind, tmp_path):
     argv = ["export", "--model", str(model), "--out", str(tmp_path / "int8"), "--int8"]
     assert cli.main(argv) == 0
     readers = Reader.load(model, device="cpu"), Reader.load(tmp_path / "int8")
-    exact, rounded = (np.hstack(r.logits(r.members[0], r._windows(QUESTIONS)[0])) for r in readers)
+    finders = (reader.pipeline.finders[0] for reader in readers)
+    exact, rounded = (np.hstack(f.backend.logits(f.windows(QUESTIONS))) for f in finders)
     assert 0 < (rounded - exact).std() < 0.05 * exact.std()
 
 
@@ -48,7 +49,7 @@ def test_an_export_that_strays_is_not_written(exported, tmp_path, monkeypatch):
     import onnx
 
     graph = onnx.load(exported[1] / "model.onnx")
-    monkeypatch.setattr(export_check, "_reader_graph", lambda *_: graph)
+    monkeypatch.setattr(export_check, "reader_graph", lambda *_: graph)
     other = tiny.save_model(tmp_path / "other", seed=1)
     with pytest.raises(UserError, match="was not written"):
         Reader.load(other, device="cpu").export(tmp_path / "out")
@@ -94,3 +95,14 @@ def test_a_damaged_file_is_named(exported, tmp_path, name):
     file.write_bytes(file.read_bytes()[:50])
     with pytest.raises(UserError, match=name):
         Reader.load(file.parent)
+
+
+def test_an_export_gives_its_sources_token_states(exported):
+    source, folder = exported
+    ours, theirs = (r.token_states(QUESTIONS, [0, 1, -1]) for r in (Reader.load(folder), source))
+    assert theirs[0].shape == (3, source.batches(QUESTIONS)[0].lengths[0], tiny.WIDTH)
+    np.testing.assert_allclose(np.hstack(ours), np.hstack(theirs), atol=1e-4)
+    batch = source.batches(QUESTIONS[:1])[0]
+    np.testing.assert_allclose(theirs[0][-1], source.network(batch).hidden.detach(), atol=1e-5)
+    with pytest.raises(UserError, match="from 0 to 2"):
+        source.token_states(QUESTIONS, [3])

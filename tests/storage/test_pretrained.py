@@ -18,8 +18,9 @@ from safetensors.torch import load_file, save_file
 from metaqa.errors import UserError
 from metaqa.modeling.memory import out_of_memory_names
 from metaqa.settings import ReaderSettings
-from metaqa.storage import pretrained
+from metaqa.storage.model_files import load_settings
 from metaqa.storage.pretrained import Pretrained
+from metaqa.storage.saving import save_model
 from tests import tiny
 
 SETTINGS = ReaderSettings(max_answer_tokens=7, abstain_above=1.5)
@@ -32,7 +33,7 @@ def member(tiny_model):
 
 @pytest.fixture
 def folder(member, tmp_path):
-    member.save(tmp_path / "reader")
+    save_model(member, tmp_path / "reader")
     return tmp_path / "reader"
 
 
@@ -67,12 +68,12 @@ def test_a_hub_name_brings_its_settings(snapshot):
 
 def test_settings_that_the_hub_may_have_are_not_missed_in_silence(snapshot, caplog):
     (snapshot / "metaqa.json").unlink()
-    assert pretrained.load_settings("mill/reader") == ReaderSettings()
+    assert load_settings("mill/reader") == ReaderSettings()
     assert "any metaqa.json that it has is not used" in caplog.text
     caplog.clear()
     (absent := snapshot.parents[1] / ".no_exist" / snapshot.name).mkdir(parents=True)
     (absent / "metaqa.json").touch()
-    assert (pretrained.load_settings("mill/reader"), caplog.text) == (ReaderSettings(), "")
+    assert (load_settings("mill/reader"), caplog.text) == (ReaderSettings(), "")
 
 
 def test_a_mirror_that_has_no_settings_is_believed(monkeypatch, caplog):
@@ -82,7 +83,7 @@ def test_a_mirror_that_has_no_settings_is_believed(monkeypatch, caplog):
         raise huggingface_hub.errors.LocalEntryNotFoundError("") from cause
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
-    assert (pretrained.load_settings("mill/plain"), caplog.text) == (ReaderSettings(), "")
+    assert (load_settings("mill/plain"), caplog.text) == (ReaderSettings(), "")
 
 
 @pytest.mark.parametrize("kind", ["distilbert", "roberta"])
@@ -97,7 +98,7 @@ def test_another_models_tokenizer_is_refused(tmp_path, size):
 
 
 def test_padded_embeddings_are_fine(tmp_path, caplog):
-    assert Pretrained.load(tiny.save_model(tmp_path, vocab_size=512)).model.width == tiny.WIDTH
+    assert Pretrained.load(tiny.save_model(tmp_path, vocab_size=512)).network.width == tiny.WIDTH
     assert caplog.messages == []
 
 
@@ -128,9 +129,9 @@ def test_a_model_without_a_span_head_trains_but_does_not_answer(tmp_path, head, 
     start = Pretrained.load(tmp_path, for_training=True)
     torch.manual_seed(0)
     plain = transformers.AutoModelForQuestionAnswering.from_pretrained(tmp_path, num_labels=2)
-    torch.testing.assert_close(start.model.qa.state_dict(), plain.state_dict(), rtol=0, atol=0)
-    start.save(tmp_path / "trained")
-    assert Pretrained.load(tmp_path / "trained").model.qa.qa_outputs.out_features == 2
+    torch.testing.assert_close(start.network.qa.state_dict(), plain.state_dict(), rtol=0, atol=0)
+    save_model(start, tmp_path / "trained")
+    assert Pretrained.load(tmp_path / "trained").network.qa.qa_outputs.out_features == 2
 
 
 @pytest.mark.parametrize("whole", [False, True])
@@ -198,7 +199,7 @@ def test_a_full_disk_leaves_the_old_model_whole(member, folder, monkeypatch, err
     before = {file: file.read_bytes() for file in folder.iterdir()}
     monkeypatch.setattr(member.tokenizer, "save_pretrained", fail)
     with pytest.raises(UserError, match=r"reader: cannot save .*No space left"):
-        member.save(folder)
+        save_model(member, folder)
     assert {f: f.read_bytes() for f in folder.parent.rglob("*") if f != folder} == before
 
 
@@ -206,7 +207,7 @@ def test_a_full_disk_leaves_the_old_model_whole(member, folder, monkeypatch, err
 def test_a_saved_tokenizer_lists_only_its_models_inputs(tmp_path, kind, types):
     tiny.qa_model(kind).save_pretrained(tmp_path)
     tiny.tokenizer("bert").save_pretrained(tmp_path)
-    Pretrained.load(tmp_path).save(tmp_path / "saved")
+    save_model(Pretrained.load(tmp_path), tmp_path / "saved")
     listed = json.loads((tmp_path / "saved/tokenizer_config.json").read_text())["model_input_names"]
     assert listed == ["input_ids", *["token_type_ids"] * types, "attention_mask"]
 

@@ -15,7 +15,7 @@ from metaqa.data.reading.loading import load
 from metaqa.data.tasks.sampling import Sampler
 from metaqa.errors import DivergedError, StoppedError
 from metaqa.evaluation.metrics import score
-from metaqa.runs.run import train
+from metaqa.runs.launch import train
 from metaqa.runs.run_folder import RunFolder
 from metaqa.studies import cell_runner
 from metaqa.studies.paths import StudyPaths

@@ -17,7 +17,7 @@ SGD = ONE_TASK | {"dropout": 0, "optimiser": "sgd", "outer_optimiser": "sgd", "l
 
 
 def weights(reader):
-    return reader.members[0].model.weights()
+    return reader.network.weights()
 
 
 def first_episode(learner):
@@ -67,7 +67,7 @@ def test_few_shot_fomaml_follows_the_query_gradient_after_adapting():
 def test_a_step_sizes_gradient_is_the_slope_of_the_query_loss():
     def query_loss(layer, log_size):
         learner = toy.algorithm("few-shot", inner_steps=1, **SGD | {"lr": 0.1})
-        learner.model._step_sizes = tuple((torch.eye(4)[layer] * log_size).exp().tolist())
+        learner.layer_step_sizes = tuple((torch.eye(4)[layer] * log_size).exp().tolist())
         batches, query = first_episode(learner)
         learner._adapt(batches)
         return learner.objective.loss(learner.model, collate(query, toy.CPU.device)).mean().item()
@@ -76,18 +76,19 @@ def test_a_step_sizes_gradient_is_the_slope_of_the_query_loss():
     learner.update(0, 1)
     slopes = [(query_loss(layer, 0.05) - query_loss(layer, -0.05)) / 0.1 for layer in range(4)]
     assert learner._log_sizes.grad.tolist() == pytest.approx(slopes, rel=0.02, abs=1e-5)
-    assert [size > 1 for size in learner.model._step_sizes] == [slope < 0 for slope in slopes]
+    assert [size > 1 for size in learner.layer_step_sizes] == [slope < 0 for slope in slopes]
 
 
 def test_the_kept_weights_keep_their_own_step_sizes():
     learner, seen = toy.algorithm("few-shot"), []
 
     def best_after_one(model):
-        seen.append(model._step_sizes)
+        seen.append(learner.layer_step_sizes)
         return {"f1": float(len(seen) == 2)}
 
-    TrainingLoop(learner, 3, LoopSettings(validate_every=1), (), best_after_one).run()
-    assert learner.model._step_sizes == seen[1] != seen[3]
+    loop = TrainingLoop(learner, 3, LoopSettings(validate_every=1), (), best_after_one)
+    loop.run()
+    assert loop.selector.best.step_sizes == seen[1] != seen[3]
 
 
 def test_step_sizes_are_saved_and_scale_finetunes_steps(tiny_model, tmp_path):
@@ -105,15 +106,13 @@ def test_step_sizes_are_saved_and_scale_finetunes_steps(tiny_model, tmp_path):
         size = head if "qa_outputs" in name else top if "layer.1" in name else 1
         moves = [weights(reader)[name] - before for reader in (scaled, plain)]
         torch.testing.assert_close(moves[0], size * moves[1])
-    assert list(scaled.members[0].settings.step_sizes) == saved["step_sizes"]
-    assert not plain.members[0].settings.step_sizes
+    assert list(scaled.models[0].settings.step_sizes) == saved["step_sizes"]
+    assert not plain.models[0].settings.step_sizes
 
 
-def test_step_sizes_of_another_depth_are_refused():
-    learner = toy.algorithm("multitask")
-    learner.model._step_sizes = (1.0, 2.0)
+def test_step_sizes_of_another_depth_are_refused(tiny_model):
     with pytest.raises(metaqa.UserError, match="has 2 step sizes and needs 4"):
-        learner.__post_init__()
+        metaqa.Reader.load(tiny_model, step_sizes=(1.0, 2.0)).adapt(toy.examples())
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def test_the_best_weights_are_kept(tmp_path, start_competes, kept):
     evaluator, shown = scripted(9, 1, 5, 5)
     run = loop(tmp_path, evaluator=evaluator, validate_every=2, start_competes=start_competes)
     run.run()
-    assert run.selector.best_step == 2 * kept
+    assert run.selector.best.step == 2 * kept
     assert toy.same(run.model.weights(), shown[kept])
 
 
@@ -107,7 +107,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):
 
     path = tmp_path / "checkpoint"
     checkpoint.save({"step": 1, 2: (3, [None])}, path)
-    monkeypatch.setattr(checkpoint, "save_file", run_out_of_room)
+    monkeypatch.setattr("metaqa.storage.nested_state.save_file", run_out_of_room)
     with pytest.raises(UserError, match="No space left"):
         checkpoint.save({"step": 2}, path)
     assert checkpoint.load(path) == {"step": 1, 2: (3, [None])}
@@ -121,3 +121,21 @@ def test_a_pickle_or_a_newer_format_is_refused(tmp_path):
     save_file({}, tmp_path / "newer", {"format_version": "99"})
     with pytest.raises(UserError, match="upgrade metaqa"):
         checkpoint.load(tmp_path / "newer")
+
+
+def test_a_signal_in_the_last_step_stops_the_run_too(tmp_path):
+    before_step(run := loop(tmp_path), 5, lambda: signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(StoppedError, match="after step 6"):
+        run.run()
+
+
+def test_the_first_signal_is_answered_at_once_and_the_second_exits(tmp_path, capfd):
+    def twice():
+        signal.raise_signal(signal.SIGINT)
+        assert "Stopping" in capfd.readouterr().err
+        signal.raise_signal(signal.SIGINT)
+
+    before_step(run := loop(tmp_path), 2, twice)
+    with pytest.raises(KeyboardInterrupt):
+        run.run()
+    assert run.step == 2

@@ -30,13 +30,13 @@ def quantise(model: SpanModel) -> None:
     replace_layers(model.qa.base_model, nn.Linear, Int8Linear)
 
 
-def as_int8(member: Pretrained) -> Pretrained | Exported:
+def as_int8(model: Pretrained) -> Pretrained | Exported:
     """An int8 export in memory. Architectures whose export is not tested stay in torch."""
     from metaqa.storage.onnx_graphs import quantise_graph, reader_graph
 
-    if not member.model.packed:
-        quantise(member.model)
-        return member
-    graph = quantise_graph(reader_graph(member.model, member.settings.windows.window_tokens))
-    session, tokenizer = open_session(graph.SerializeToString()), member.tokenizer.backend_tokenizer
-    return Exported(session, tokenizer, member.settings, member.trained_on)
+    if not model.network.packed:
+        quantise(model.network)
+        return model
+    exact = reader_graph(model.network, model.settings.windows.window_tokens)
+    graph, tokenizer = quantise_graph(exact).SerializeToString(), model.tokenizer.backend_tokenizer
+    return Exported(open_session(graph), tokenizer, model.settings, graph, model.trained_on)

@@ -1,36 +1,45 @@
-"""Back ends: what turns windows into logits. All that follows is the same for each."""
+"""Running a network with torch, in packed batches."""
 
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
 
 from metaqa.data.windows import Window, Windows
-
-if TYPE_CHECKING:  # an exported reader must not wait for torch
-    from metaqa.modeling.hardware import Hardware
-    from metaqa.modeling.model import SpanModel
-
-# Gives each window's start and end logits, [2, its length].
-Backend = Callable[[Windows], list[np.ndarray]]
-BATCH_SIZES = {"cpu": 4, "cuda": 128}
+from metaqa.inference.backends.base import chosen_layers
+from metaqa.modeling.batching import Batch, packs
+from metaqa.modeling.hardware import Hardware
+from metaqa.modeling.model import SpanModel
 
 
 @dataclass(frozen=True)
 class TorchBackend:
-    model: "SpanModel"
-    hardware: "Hardware"
+    """A `Backend`. With no `batch_size`, the hardware's is used."""
+
+    network: SpanModel
+    hardware: Hardware
     batch_size: int | None = None
 
-    def __call__(self, windows: Windows) -> list[np.ndarray]:
-        from metaqa.modeling.batching import packs
-
-        logits, device = [], self.hardware.device
-        everything = [Window(windows, row) for row in range(len(windows))]
-        with self.model.evaluating(), self.hardware.autocast():
-            for batch in packs(everything, device, self.batch_size or BATCH_SIZES[device.type]):
-                start, end, _ = self.model(batch)
+    def logits(self, windows: Windows) -> list[np.ndarray]:
+        logits = []
+        with self.network.evaluating(), self.hardware.autocast():
+            for batch in self._batches(windows):
+                start, end, _ = self.network(batch)
                 both = np.stack([start.cpu().numpy(), end.cpu().numpy()], axis=1)
                 logits += [row[:, :n] for row, n in zip(both, batch.lengths, strict=True)]
         return logits
+
+    def token_states(self, windows: Windows, layers: Sequence[int]) -> list[np.ndarray]:
+        states = []
+        with self.network.evaluating(), self.hardware.autocast():
+            for batch in self._batches(windows):
+                every = self.network.layer_states(batch)
+                wanted = torch.stack([every[n] for n in chosen_layers(layers, len(every) - 1)])
+                states += [part.numpy() for part in wanted.float().cpu().split(batch.lengths, 1)]
+        return states
+
+    def _batches(self, windows: Windows) -> Iterator[Batch]:
+        everything = [Window(windows, row) for row in range(len(windows))]
+        size = self.batch_size or self.hardware.scoring_batch_size
+        return packs(everything, self.hardware.device, size)

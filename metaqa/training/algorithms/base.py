@@ -2,12 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from torch.optim import Optimizer
 
 from metaqa.data.tasks.source import TaskSource
-from metaqa.errors import UserError, option
 from metaqa.modeling.model import SpanModel
 from metaqa.settings import MetaSettings, OptimiserSettings
 from metaqa.training.algorithms.optimisers import outer_optimiser, scheduled, set_lr
@@ -29,7 +28,12 @@ class Algorithm(ABC):
     data: TaskSource
     settings: OptimiserSettings
     world: World = field(default=World(), kw_only=True)
+    # Factors on the learning rate, for the embeddings, each layer and the head. Empty: all are 1.
+    layer_step_sizes: tuple[float, ...] = field(default=(), kw_only=True)
     optimiser: Optimizer = field(init=False)  # the one that changes `model`
+
+    # The `Adapter`, or its class, that the model is trained for. None: gradient tuning.
+    adapter = cast(Any, None)
 
     @abstractmethod
     def update(self, step: int, steps: int) -> None:
@@ -50,6 +54,11 @@ class Algorithm(ABC):
             "optimiser": self.optimiser.state_dict(),
             "data": self.data.state_dict(),
         }
+
+    def learned_state(self) -> dict[str, Any]:
+        """What is saved with the model, as `reader.learned`: whatever `shared_state` adds."""
+        state = self.shared_state()
+        return {key: state[key] for key in state if key not in ("model", "optimiser", "data")}
 
     def rank_state(self) -> dict[str, Any]:
         """State that is this rank's own."""
@@ -85,10 +94,3 @@ class MetaAlgorithm(Algorithm):
         self.average_discriminators()
         if self.objective.hardware.device.type == "cpu":  # a card's clones are not in the heap
             self._heap.after_episode()
-
-    def _refuse_fp16(self, name: str) -> None:
-        """For a learner that reads gradients itself, which loss scaling would inflate."""
-        if self.objective.accumulator.scaler.is_enabled():
-            raise UserError(
-                f"{name} cannot scale fp16 gradients; pass {option('precision', 'fp32')} or bf16"
-            )

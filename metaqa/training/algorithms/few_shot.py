@@ -8,7 +8,6 @@ from torch import Tensor
 
 from metaqa.data.tasks.sampling import Sampler
 from metaqa.data.windows import Window
-from metaqa.errors import option
 from metaqa.training.algorithms.base import MetaAlgorithm
 from metaqa.training.algorithms.optimisers import layered_optimiser, set_lr
 
@@ -26,11 +25,10 @@ class FewShot(MetaAlgorithm):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._refuse_fp16(option("episode_shots"))
         layers = self.model.weights_by_layer()
         self._theta = [weight for layer in layers for weight in layer]
         self._layer_of = [number for number, layer in enumerate(layers) for _ in layer]
-        self._log_sizes = torch.tensor(self.model._step_sizes or [1.0] * len(layers)).log()
+        self._log_sizes = torch.tensor(self.layer_step_sizes or [1.0] * len(layers)).log()
         self._sizes_optimiser = torch.optim.Adam([self._log_sizes], self.meta.step_size_lr)
 
     def update(self, step: int, steps: int) -> None:
@@ -61,7 +59,7 @@ class FewShot(MetaAlgorithm):
 
     def _adapt(self, batches: list[list[Window]]) -> None:
         """Tune the model itself: `update` puts θ back, which is cheaper than a clone."""
-        optimiser = layered_optimiser(self.model, self.settings)
+        optimiser = layered_optimiser(self.model, self.settings, self.layer_step_sizes)
         for number, windows in enumerate(batches):
             self.objective.backward(self.model, windows, len(windows))
             set_lr(optimiser, self.lr(number, len(batches)))
@@ -80,14 +78,17 @@ class FewShot(MetaAlgorithm):
         self._log_sizes.grad = slopes.cpu().nan_to_num(0, 0, 0)  # the loop reports a divergence
         self._sizes_optimiser.step()
         self._log_sizes.clamp_(-_WIDEST_LOG_STEP_SIZE, _WIDEST_LOG_STEP_SIZE)
-        self.model._step_sizes = tuple(self._log_sizes.exp().tolist())
+        self.layer_step_sizes = tuple(self._log_sizes.exp().tolist())
+
+    def learned_state(self) -> dict[str, Any]:
+        return {}  # the step sizes are saved among the reader's settings
 
     def shared_state(self) -> dict[str, Any]:
         own = {"log": self._log_sizes, "optimiser": self._sizes_optimiser.state_dict()}
-        return super().shared_state() | {"step_sizes": own | {"used": self.model._step_sizes}}
+        return super().shared_state() | {"step_sizes": own | {"used": self.layer_step_sizes}}
 
     def load_state(self, shared: dict[str, Any], own: dict[str, Any]) -> None:
         super().load_state(shared, own)
         self._log_sizes.copy_(shared["step_sizes"]["log"])
         self._sizes_optimiser.load_state_dict(shared["step_sizes"]["optimiser"])
-        self.model._step_sizes = shared["step_sizes"]["used"]
+        self.layer_step_sizes = shared["step_sizes"]["used"]

@@ -31,7 +31,10 @@ class Maml(MetaAlgorithm):
             raise UserError(
                 f"{name} takes its inner steps by SGD; pass {option('optimiser', 'sgd')}"
             )
-        self._refuse_fp16(name)
+        if self.objective.hardware.precision == "fp16":  # inner steps take unscaled gradients
+            raise UserError(
+                f"{name} cannot scale fp16 gradients; pass {option('precision', 'fp32')} or bf16"
+            )
         self.adapted = self.model.top_parameters(self.meta.adapted_layers)
 
     def update(self, step: int, steps: int) -> None:

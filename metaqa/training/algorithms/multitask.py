@@ -12,7 +12,7 @@ class MultiTask(Algorithm):
 
     def __post_init__(self) -> None:
         self.weights = list(self.model.trainable().values())
-        self.optimiser = layered_optimiser(self.model, self.settings)
+        self.optimiser = layered_optimiser(self.model, self.settings, self.layer_step_sizes)
 
     def update(self, step: int, steps: int) -> None:
         windows = self.data.draw_mixed_batch(self.settings.batch_size)

@@ -1,6 +1,6 @@
 """Fused optimisers, and learning rates as a function of the step."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from torch import Tensor
@@ -17,11 +17,13 @@ def ordinary_optimiser(weights: Iterable[Tensor], settings: OptimiserSettings) -
     return AdamW(weights, settings.lr, betas, weight_decay=settings.weight_decay, fused=True)
 
 
-def layered_optimiser(model: SpanModel, settings: OptimiserSettings) -> Optimizer:
+def layered_optimiser(
+    model: SpanModel, settings: OptimiserSettings, step_sizes: Sequence[float]
+) -> Optimizer:
     """For the trainable weights. `set_lr` scales each layer's rate by its step size, if any."""
-    if not model._step_sizes:
+    if not step_sizes:
         return ordinary_optimiser(model.trainable().values(), settings)
-    layers = zip(model.weights_by_layer(), model._step_sizes, strict=True)
+    layers = zip(model.weights_by_layer(), step_sizes, strict=True)
     groups: Any = [{"params": weights, "step_size": size} for weights, size in layers if weights]
     return ordinary_optimiser(groups, settings)
 

@@ -23,8 +23,8 @@ def sampler(builder=None, command="meta", **settings):
     config = resolve(command, ALONE | own | settings)
     token = GIVEN_CODE.set({"mine:builder": builder})
     try:
-        corpus = read_corpus(config, {"<train>": EXAMPLES})
-        return setup.build_sampler(config, corpus, toy.windower(), cache=False)
+        corpus = read_corpus(config, {"train_splits": EXAMPLES})
+        return setup.build_sampler(config, corpus.training, toy.windower(), cache=False)
     finally:
         GIVEN_CODE.reset(token)
 
@@ -100,7 +100,7 @@ def test_many_tasks_leave_the_adversary_its_domains_and_are_summed_up(tiny_model
     assert watch.classes == 2
     assert reader.results["built_tasks"]["count"] == 60
     assert "rule-made answers (clause): 2 to 2 questions each" in caplog.text
-    assert "rule-made answers: clause" in reader.members[0].card
+    assert "rule-made answers: clause" in reader.models[0].card
 
 
 @pytest.mark.parametrize("how", ["cluster", "question-type", "answer-length"])

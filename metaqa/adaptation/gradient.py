@@ -1,0 +1,89 @@
+"""Gradient tuning, the default adapter: a few epochs of ordinary training, with its guards."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from metaqa.adaptation.blend import fit_blend
+from metaqa.adaptation.teacher import with_teacher_targets
+from metaqa.data.tasks.training_set import TrainingSet, training_sets
+from metaqa.errors import UserError, option
+from metaqa.examples import Example
+from metaqa.inference.loading import build_pipeline
+from metaqa.inference.reader import Reader
+from metaqa.modeling.hardware import Hardware
+from metaqa.modeling.lower_layers import LowerLayerCache
+from metaqa.settings import ReadSettings
+from metaqa.settings.commands import Config, QuestionSettings, TargetSettings
+from metaqa.settings.inheritance import inheritable_settings, with_inherited
+from metaqa.settings.layers import resolve
+from metaqa.storage.pretrained import Pretrained
+from metaqa.training.distributed import World
+from metaqa.training.trainer import Trainer
+
+# Settings about a run's files and questions, which mean nothing to an adapter.
+_OF_A_RUN = {f.name for group in (TargetSettings, ReadSettings) for f in fields(group)}
+_OF_A_RUN |= {f.name for f in fields(QuestionSettings)} - {"augment_tasks"}
+_OF_A_RUN |= {"model", "data", "out", "resume", "overwrite", "device", "unlabelled", "adapt_shots"}
+
+
+@dataclass
+class GradientTuning:
+    """An `Adapter` that follows the recipe in `config`. The other fields are a run's to set."""
+
+    config: Config
+    replay: Sequence[TrainingSet] = ()  # of the source domains, mixed into every batch
+    unlabelled: Sequence[Example] = ()  # for the teacher to answer
+    world: World = field(default_factory=World)
+    cache: bool = False  # keep windows and the teacher's answers on the disk
+    lower_cache: LowerLayerCache | None = None  # outputs of this model's frozen layers so far
+    run: Callable[[Trainer], Pretrained] = Trainer.run  # where a run logs, validates and saves
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> "GradientTuning":
+        """With `finetune`'s defaults, but for these settings and their `preset`."""
+        own = dict(settings)
+        if others := sorted(own.keys() & _OF_A_RUN):
+            raise UserError(f"adapting takes no {option(others[0])}; `metaqa.finetune` does")
+        preset = own.pop("preset", None)
+        return cls(resolve("finetune", own, preset))
+
+    def adapt(self, reader: Reader, support: Sequence[Example]) -> Reader:
+        assert reader.hardware
+        start = reader.single_model("tuned")
+        start.network.lower_cache = self.lower_cache
+        config = with_inherited(self.config, inheritable_settings(start.settings))
+        hardware = replace(
+            Hardware.choose(str(reader.hardware.device), config.run.precision),
+            matmul=reader.hardware.matmul,
+            micro_batch_size=config.optimiser.micro_batch_size,
+        )
+        own = training_sets("train", support, in_domain=False) if support else []
+        sets, shared = [*own, *self.replay], (self.world, self.cache)
+        trainer = prepare_training(config, start, sets, self.unlabelled, hardware, *shared)
+        return Reader([self.run(trainer)], reader.hardware, decoder=reader.decoder)
+
+
+def prepare_training(
+    config: Config,
+    start: Pretrained,
+    sets: Sequence[TrainingSet],
+    unlabelled: Sequence[Example],
+    hardware: Hardware,
+    world: World,
+    cache: bool,
+) -> Trainer:
+    """A trainer for `start`, with the teacher's targets and the blend that the config asks for."""
+    taught = sets
+    if config.teaching.teacher:
+        taught = with_teacher_targets(config, sets, unlabelled, hardware, cache)
+    start = replace(start, settings=replace(start.settings, windows=config.windows))
+    if config.run.compile:  # torch.compile brings kernels of its own
+        hardware = replace(hardware, matmul="torch")
+    trainer = Trainer(config, start, taught, hardware, world, cache)
+    if config.loop.blend == "auto":
+        exact = replace(hardware, precision="fp32")
+        recipe = fit_blend(build_pipeline([start], exact, config.scoring.decoder), sets, unlabelled)
+        trainer.config = replace(config, loop=replace(config.loop, blend=recipe["blend"]))
+        trainer.notes["recipe"] = recipe
+    return trainer

@@ -1,0 +1,71 @@
+"""Which adapter a model uses. Adapters are named by import path, our own ones too."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from metaqa.errors import UserError, option
+from metaqa.plugins import import_object, import_path, named_parameters, own_settings
+
+if TYPE_CHECKING:
+    from metaqa.storage.pretrained import Pretrained
+
+_log = logging.getLogger(__name__)
+_GRADIENT_TUNING = "metaqa.adaptation.gradient:GradientTuning"
+
+
+def own_adapter(
+    model: Pretrained, asked: Any, settings: Mapping[str, Any], trust_code: bool = False
+) -> Any:
+    """The user's adapter that `asked` stands for, or None for gradient tuning.
+
+    `asked` is "auto" for the model's own, "gradient", MODULE:CLASS, a class or an instance.
+    A saved model may be a stranger's, so the code that it names is imported only on trust.
+    """
+    saved = model.settings.adapter
+    if asked == "gradient" or (asked == "auto" and not saved):
+        return None
+    if asked == "auto" and model.adapter is not None:
+        asked = type(model.adapter) if settings else model.adapter
+    elif asked == "auto" and not trust_code:
+        raise UserError(
+            f"the model adapts by code of its own, {saved!r}. If you trust it, pass "
+            f"{option('trust_code', True)}, or name an adapter yourself with {option('adapter')}"
+        )
+    if isinstance(asked, str):
+        asked = import_object(saved if asked == "auto" else asked)
+    name = import_path(asked)
+    if not callable(getattr(asked, "adapt", None)):
+        raise UserError(f"{name}: an adapter is a class with a method adapt(reader, support)")
+    if not isinstance(asked, type):
+        if settings:
+            raise UserError(f"{name} is built already, so it takes no {min(settings)}")
+        return asked
+    values = (model.settings.adapter_settings if name == saved else {}) | dict(settings)
+    return asked(**own_settings(name, asked, values, ()))
+
+
+def gradient_tuning(settings: Mapping[str, Any]) -> Any:
+    """Our own adapter, with these of `finetune`'s settings."""
+    return resolve_name(_GRADIENT_TUNING).from_settings(settings)
+
+
+def with_adapter(model: Pretrained, adapter: Any) -> Pretrained:
+    """The model, which will adapt in this way from now on. None stands for gradient tuning."""
+    if adapter is None or (name := import_path(adapter)) == _GRADIENT_TUNING:
+        settings = replace(model.settings, adapter="", adapter_settings={})
+        return replace(model, settings=settings, adapter=None)
+    values = {key: getattr(adapter, key, None) for key in named_parameters(type(adapter))}
+    plain = {key: value for key, value in values.items() if isinstance(value, int | float | str)}
+    if lost := sorted(values.keys() - plain.keys()):
+        _log.warning(
+            "%s: %s will not be saved with the model; keep each argument as an attribute of its "
+            "own name, which is a number or text",
+            *(name, ", ".join(lost)),
+        )
+    settings = replace(model.settings, adapter=name, adapter_settings=plain)
+    return replace(model, settings=settings, adapter=adapter)

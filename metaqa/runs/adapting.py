@@ -1,0 +1,88 @@
+"""How a `finetune` run adapts its starting model: to all its labels, or to those of a fold."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from metaqa.adaptation.cross_validation import FoldAnswers
+from metaqa.adaptation.gradient import GradientTuning
+from metaqa.errors import StoppedError, UserError, option
+from metaqa.examples import Example
+from metaqa.inference.adapter_choice import own_adapter, with_adapter
+from metaqa.inference.reader import Reader
+from metaqa.modeling.hardware import Hardware
+from metaqa.modeling.lower_layers import LowerLayerCache
+from metaqa.runs.inputs import Corpus
+from metaqa.runs.run_folder import RunFolder
+from metaqa.settings.commands import FinetuneConfig
+from metaqa.storage.pretrained import Pretrained
+from metaqa.training import setup
+
+
+class RunAdapter:
+    """The run's adapter, applied through `Reader.adapt`. `own` is None for gradient tuning."""
+
+    def __init__(self, config: FinetuneConfig, start: Pretrained, hardware: Hardware) -> None:
+        self.config, self.start, self.hardware = config, start, hardware
+        self.lower_cache: LowerLayerCache | None = None  # for the folds to share
+        asked = config.adapting
+        self.own = own_adapter(start, asked.adapter, asked.adapter_settings, config.run.trust_code)
+        if self.own is None and asked.adapter_settings:
+            raise UserError(
+                f"{option('adapter_settings')} is for an adapter of your own; gradient tuning "
+                f"takes the ordinary settings, such as {option('lr')}"
+            )
+        if self.own is not None and (config.teaching.teacher or config.target.replay):
+            other = option("teacher" if config.teaching.teacher else "replay")
+            raise UserError(f"{other} needs gradient tuning; pass {option('adapter', 'gradient')}")
+
+    def named(self, model: Pretrained) -> Pretrained:
+        """The model, with this adapter as its own."""
+        return with_adapter(model, self.own)
+
+    def adapt(self, corpus: Corpus, **for_gradient_tuning: Any) -> Reader:
+        """A copy of the starting model, adapted to the corpus's labels."""
+        config, start, adapter = self.config, self.start, self.own
+        if adapter is None:
+            adapter = GradientTuning(
+                replace(config, run=replace(config.run, precision=self.hardware.precision)),  # type: ignore[arg-type]
+                replay=[part for part in corpus.training if part.share is not None],
+                unlabelled=corpus.unlabelled,
+                lower_cache=self.lower_cache,
+                **for_gradient_tuning,
+            )
+        else:  # it decodes as gradient tuning would, so that the two compare fairly
+            sampler = setup.build_sampler(config, corpus.training, start.windower(), cache=False)
+            fitted = setup.fit_reader_settings(config, sampler.domains, start.settings)
+            start = replace(start, settings=replace(fitted, step_sizes=start.settings.step_sizes))
+        exact = replace(self.hardware, precision="fp32")
+        reader = Reader([start], exact, decoder=config.scoring.decoder)
+        return reader.adapt(corpus.labels, adapter=adapter, seed=config.run.seed)
+
+    def fold_answerer(
+        self,
+        corpus: Corpus,
+        folds: Sequence[Sequence[Example]],
+        folder: RunFolder | None,
+        hashes: dict[str, str],
+    ) -> Callable[[int], FoldAnswers]:
+        """For `cross_validate`. Finished folds are kept in the folder, for a resumed run.
+
+        A fold adapts from scratch, so its teacher and its blend see no held-out label either.
+        """
+        finished = folder.finished_folds(hashes) if folder else []
+
+        def answer(number: int) -> FoldAnswers:
+            if number == len(finished):
+                try:
+                    pipeline = self.adapt(corpus.without(folds[number])).pipeline
+                except StoppedError:
+                    cure = f"; go on with {option('resume', True)}" * bool(folder)
+                    raise StoppedError(f"stopped in fold {number + 1}{cure}") from None
+                spans = pipeline.always_answering().answers(folds[number])
+                finished.append(FoldAnswers(spans, pipeline.abstain_above))
+                if folder:
+                    folder.save_folds(hashes, finished)
+            return finished[number]
+
+        return answer

@@ -1,0 +1,174 @@
+"""How long a run will take, told from a sample of its questions and one timed step."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from metaqa.data.splits import at_most, by_domain
+from metaqa.data.windows import Window, Windower
+from metaqa.errors import option
+from metaqa.examples import Example
+from metaqa.modeling.batching import collate
+from metaqa.modeling.hardware import Hardware
+from metaqa.modeling.lower_layers import shared_in
+from metaqa.progress import duration
+from metaqa.runs.inputs import Corpus
+from metaqa.settings import ObjectiveSettings
+from metaqa.settings.commands import Config, FinetuneConfig, MetaConfig
+from metaqa.settings.layers import resolve
+from metaqa.storage.pretrained import Pretrained
+from metaqa.training import setup
+from metaqa.training.algorithms.optimisers import ordinary_optimiser
+from metaqa.training.objective import Objective
+
+_log = logging.getLogger(__name__)
+_SAMPLED_QUESTIONS = 48  # of each domain
+_TIMED_WINDOWS = {"cpu": 2, "cuda": 16}
+_TOO_LONG_FOR_A_CPU = 4 * 3600  # seconds
+
+
+class Work(NamedTuple):
+    """What a run has to do."""
+
+    trained: float  # tokens, counted each time that they are trained on
+    distinct: float  # the same, counted once
+    scored: float  # tokens
+    optimiser_steps: float
+
+
+class Pace(NamedTuple):
+    """How fast this machine does it, in seconds."""
+
+    scoring: float  # for a token
+    training: float  # for a token that is seen for the first time
+    training_again: float  # and for one whose frozen layers' outputs are cached
+    optimiser_step: float
+
+    def seconds(self, work: Work) -> float:
+        again = (work.trained - work.distinct) * self.training_again
+        steps = work.optimiser_steps * self.optimiser_step
+        return work.distinct * self.training + again + steps + work.scored * self.scoring
+
+
+def announce_time(
+    config: Config, corpus: Corpus, start: Pretrained, hardware: Hardware, ranks: int
+) -> None:
+    """Say how long the run will take, and which preset is quicker if that is too long."""
+    windower = start.windower()
+    work, sample = planned_work(config, corpus, windower)
+    if not sample:
+        return  # every passage is empty, which setting up the training will say
+    with hardware.seeded(0), shared_in(None):
+        pace = measured_pace(config, start, sample, hardware)
+    shared = work._replace(trained=work.trained / ranks, distinct=work.distinct / ranks)
+    seconds, teacher = pace.seconds(shared), ", and the teacher's time on top"
+    teacher *= bool(config.teaching.teacher)
+    _log.info("The whole run will take %s on this machine%s.", duration(seconds), teacher)
+    preset = "quick" if isinstance(config, FinetuneConfig) else "laptop"
+    is_sized = resolve(config.command, {}, preset).optimiser == config.optimiser
+    if hardware.device.type == "cpu" and seconds > _TOO_LONG_FOR_A_CPU and not is_sized:
+        _log.warning("That is long for a CPU; %s is sized for one.", option("preset", preset))
+
+
+def planned_work(config: Config, corpus: Corpus, windower: Windower) -> tuple[Work, list[Window]]:
+    """An estimate, for which only a sample is cut into windows; and those windows."""
+    groups = [(part.examples, setup.copies_of(config, part)) for part in corpus.training]
+    groups += [(corpus.unlabelled, 1)] * bool(corpus.unlabelled)
+    sizes = [_size(examples, windower, config.sampling.empty_windows) for examples, _ in groups]
+    counts = np.array(
+        [size.windows * copies for size, (_, copies) in zip(sizes, groups, strict=True)]
+    )
+    lengths = np.array([size.length for size in sizes])
+    chances = counts
+    if config.sampling.size_by == "questions":
+        chances = np.array([len(examples) * copies for examples, copies in groups])
+    chances = (chances / chances.max()) ** config.sampling.sampling_exponent
+    epoch = counts.sum()
+    if isinstance(config, FinetuneConfig) and config.target.replay:
+        replayed = [part.share is not None for part in corpus.training]
+        own = epoch - counts[np.flatnonzero(replayed)].sum()
+        epoch = own / (1 - config.target.replay_share)
+    steps = setup.count_steps(config, epoch)
+    windows = steps * setup.windows_a_step(config)
+    if isinstance(config, FinetuneConfig) and config.target.folds:
+        windows *= config.target.folds  # the folds together train on k - 1 times the labels
+    trained = windows * float(chances @ lengths / chances.sum())
+    distinct = min(trained, float(counts @ lengths))
+    batch = config.optimiser.batch_size
+    if isinstance(config, MetaConfig) and config.meta.algorithm == "maml":
+        trained, distinct = 2 * trained, 2 * distinct  # second derivatives cost as much again
+    work = Work(trained, distinct, _scored(config, corpus, windower, steps), windows / batch)
+    return work, [window for size in sizes for window in size.sample]
+
+
+def measured_pace(
+    config: Config, start: Pretrained, sample: Sequence[Window], hardware: Hardware
+) -> Pace:
+    """From a few windows of the usual length, on a throw-away copy of the model."""
+    count = min(config.optimiser.batch_size, _TIMED_WINDOWS[hardware.device.type])
+    usual = np.mean([window.length for window in sample])
+    windows = sorted(sample, key=lambda window: abs(window.length - usual))[:count]
+    windows = windows[: hardware.micro_batch_size]
+    batch, network = collate(windows, hardware.device), start.copy().network.to(hardware.device)
+    objective = Objective(ObjectiveSettings(), hardware)
+
+    def timed(action: Callable[[], object]) -> float:
+        began = time.perf_counter()
+        action()
+        next(network.parameters()).flatten()[0].item()  # waits for a GPU
+        return time.perf_counter() - began
+
+    def score() -> None:
+        with network.evaluating(), hardware.autocast():
+            network(batch)
+
+    def train() -> None:
+        objective.backward(network, windows, len(windows))
+
+    scoring = min(timed(score) for _ in range(2))  # the first pass pays for warming up
+    setup.freeze(network.train(), config.optimiser)
+    optimiser = ordinary_optimiser(network.trainable().values(), config.optimiser)
+    first, again = timed(train), timed(train)
+    step = min(timed(optimiser.step) for _ in range(2))
+    if cache := network.lower_cache:  # a new window also costs the frozen layers' forward pass
+        first = again + scoring * cache.frozen_layers / (len(network.weights_by_layer()) - 2)
+    else:
+        first = again = min(first, again)
+    tokens = sum(batch.lengths)
+    return Pace(scoring / tokens, first / tokens, again / tokens, step)
+
+
+class _Size(NamedTuple):
+    windows: float
+    length: float  # the mean, in tokens
+    sample: list[Window]
+
+
+def _size(examples: Sequence[Example], windower: Windower, empty: int | None = None) -> _Size:
+    """`empty` is the most windows without the answer that a question is trained on."""
+    sample = at_most(examples, _SAMPLED_QUESTIONS)
+    cut = windower(sample)
+    each = np.bincount(cut.rows["example"], minlength=1)
+    kept = each if empty is None else np.minimum(each, empty + 1)
+    windows = [Window(cut, row) for row in range(len(cut))]
+    length = float(cut.rows["length"].mean()) if windows else 0.0
+    return _Size(kept.sum() * len(examples) / len(sample), length, windows)
+
+
+def _scored(config: Config, corpus: Corpus, windower: Windower, steps: int) -> float:
+    """The tokens of every scoring: before, during and after training."""
+
+    def tokens(examples: Sequence[Example]) -> float:
+        sizes = (_size(group, windower) for group in by_domain(examples).values())
+        return sum(size.windows * size.length for size in sizes)
+
+    total = sum(tokens(e) * (1 + (split in corpus.compared)) for split, e in corpus.scored.items())
+    if corpus.val and (every := config.loop.validate_every):
+        sample = at_most(corpus.scored[corpus.val], config.scoring.val_questions)
+        total += (steps - 1) // every * tokens(sample)
+    if config.loop.blend == "auto":
+        total += tokens(at_most(corpus.labels, 128))
+    return total

@@ -1,0 +1,118 @@
+"""Writing a model folder or an export. Nothing else writes either."""
+
+import inspect
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from safetensors import SafetensorError
+
+from metaqa.errors import UserError, option
+from metaqa.files import atomic, write_json
+from metaqa.settings import ReaderSettings
+from metaqa.storage.cards import write_card
+from metaqa.storage.checks import first_line
+from metaqa.storage.model_files import (
+    LEARNED_FILE,
+    ONNX_FILE,
+    SETTINGS_FILE,
+    TOKENIZER_FILE,
+    TRAINED_ON_FILE,
+    is_export,
+)
+
+if TYPE_CHECKING:  # checking a destination must not wait for torch
+    from metaqa.storage.pretrained import Pretrained
+
+# All that `save_model` may write, beside the card.
+MODEL_FILES = (
+    *("config.json", "model.safetensors", TOKENIZER_FILE, "tokenizer_config.json"),
+    *(SETTINGS_FILE, TRAINED_ON_FILE, LEARNED_FILE),
+)
+# The format version that added each key. A model is saved as the oldest that can hold it.
+_ADDED_IN = {"calibration": 2, "step_sizes": 3}
+_ADDED_IN |= dict.fromkeys(["adapter", "adapter_settings", "learned", "min_confidence"], 4)
+
+
+@dataclass
+class StagedExport:
+    """An export that is written but not yet in its place. Its card may still be added to."""
+
+    folder: Path
+    card: str
+
+
+def check_destination(folder: str | Path, overwrite: bool, export: bool) -> Path:
+    """Where to save a reader or an export, if nothing would be lost that should not be."""
+    if not isinstance(folder, str | os.PathLike):
+        raise UserError(f"cannot save to {folder!r:.60}; pass the path of a folder")
+    path, kind = Path(folder).expanduser().absolute(), "an export" if export else "a reader"
+    if (path / SETTINGS_FILE).is_file() and is_export(path) == export:
+        if not overwrite:
+            cure = option("overwrite", True)
+            raise UserError(f"{folder}: holds {kind}; pass {cure} or another folder")
+    elif path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise UserError(f"{folder}: holds something other than {kind}; pass another folder")
+    return path
+
+
+def save_model(model: "Pretrained", folder: Path) -> None:
+    """A plain Hugging Face folder, plus our settings, learned state and card."""
+    from metaqa.storage.nested_state import write_state
+    from metaqa.storage.pretrained import quiet_bars
+
+    # Unless the saved tokenizer lists the model's inputs, transformers 4 passes it others.
+    takes, tokenizer = inspect.signature(model.network.qa.forward).parameters, model.tokenizer
+    inputs = [name for name in tokenizer.model_input_names if name in takes]
+    tokenizer.model_input_names = tokenizer.init_kwargs["model_input_names"] = inputs
+    with _staged(folder) as partial, quiet_bars():
+        model.network.qa.save_pretrained(partial)
+        tokenizer.save_pretrained(partial)
+        if model.learned:
+            write_state(model.learned, partial / LEARNED_FILE)
+        _write_settings(partial, model.settings, bool(model.learned))
+        write_json(partial / TRAINED_ON_FILE, {"passages": sorted(model.trained_on)})
+        write_card(model.card, partial, folder)
+
+
+@contextmanager
+def saving_export(
+    model: "Pretrained", make_graph: Callable[[], bytes], folder: Path
+) -> Iterator[StagedExport]:
+    """An export that can be tried, and that takes its place in `folder` if the block succeeds."""
+    with _staged(folder) as partial:
+        (partial / ONNX_FILE).write_bytes(make_graph())
+        (partial / TOKENIZER_FILE).write_text(model.tokenizer.backend_tokenizer.to_str(), "utf-8")
+        _write_settings(partial, replace(model.settings, adapter="", adapter_settings={}), False)
+        write_json(partial / TRAINED_ON_FILE, {"passages": sorted(model.trained_on)})
+        yield (staged := StagedExport(partial, model.card))
+        write_card(staged.card, partial, folder)
+
+
+@contextmanager
+def _staged(folder: Path) -> Iterator[Path]:
+    """A folder to fill, whose files then replace ours in `folder`. A failure changes nothing."""
+    try:
+        with atomic(folder) as partial:
+            partial.mkdir()
+            yield partial
+            stale = [name for name in MODEL_FILES if not (partial / name).exists()]
+    except Exception as error:  # tokenizers has no class for its errors
+        if not isinstance(error, OSError | SafetensorError) and "os error" not in str(error):
+            raise
+        raise UserError(
+            f"{folder}: cannot save the model ({first_line(error)}); "
+            "make room on the disk, or choose a folder that you can write to"
+        ) from error
+    for name in {TRAINED_ON_FILE, LEARNED_FILE}.intersection(stale):  # of the model before
+        (folder / name).unlink(missing_ok=True)
+
+
+def _write_settings(folder: Path, settings: ReaderSettings, learned: bool) -> None:
+    everything = asdict(settings) | {"learned": learned}
+    saved = {key: value for key, value in everything.items() if value or key not in _ADDED_IN}
+    version = max(_ADDED_IN.get(key, 1) for key in saved)
+    write_json(folder / SETTINGS_FILE, {"format_version": version, **saved})

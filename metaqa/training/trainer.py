@@ -1,0 +1,104 @@
+"""One training, put together from its settings: the same for every command and for adapting."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from metaqa.data.overlap import passage_hashes
+from metaqa.data.tasks.training_set import TrainingSet
+from metaqa.inference.adapter_choice import own_adapter, with_adapter
+from metaqa.modeling.hardware import Hardware
+from metaqa.modeling.model import SpanModel
+from metaqa.settings.commands import Config, FinetuneConfig
+from metaqa.storage.pretrained import Pretrained
+from metaqa.training import setup
+from metaqa.training.callbacks import Callback
+from metaqa.training.distributed import World
+from metaqa.training.loop import TrainingLoop
+from metaqa.training.selection import Evaluator
+
+_log = logging.getLogger(__name__)
+
+
+class Trainer:
+    """Trains the network of `start` in place, and gives the model that is to be kept.
+
+    With `cache`, the windows of large data sets are kept on the disk. `notes` are facts about the
+    recipe, for a run's record.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        start: Pretrained,
+        sets: Sequence[TrainingSet],
+        hardware: Hardware,
+        world: World = World(),  # noqa: B008  (it is frozen)
+        cache: bool = False,
+    ) -> None:
+        self.config, self.start, self.world = config, start, world
+        self.notes: dict[str, Any] = {}
+        self.sampler = setup.build_sampler(config, sets, start.windower(), cache)
+        self.steps = setup.count_steps(config, self.sampler.epoch_windows)
+        self._loaded_weights = set(start.network.state_dict())
+        self.algorithm = setup.build_algorithm(config, start, self.sampler, hardware, world)
+        passages = passage_hashes(example for part in sets for example in part.examples)
+        settings = setup.fit_reader_settings(config, self.sampler.domains, start.settings)
+        self._model = replace(start, settings=settings, trained_on=start.trained_on | passages)
+        if not isinstance(config, FinetuneConfig):
+            self._model = self._with_new_adapter(self._model)
+        self.loop: TrainingLoop | None = None
+
+    def run(
+        self,
+        callbacks: Sequence[Callback] = (),
+        evaluator: Evaluator | None = None,
+        checkpoint: dict[str, Any] | None = None,
+    ) -> Pretrained:
+        """Train, from the beginning or from a checkpoint, which is emptied to free its memory."""
+        self.loop = TrainingLoop(self.algorithm, self.steps, self.config.loop, callbacks, evaluator)
+        torch.manual_seed(self.config.run.seed + (self.world.rank + 1) * 2**20)  # its own dropout
+        if checkpoint:
+            self.loop.load_state_dict(checkpoint)
+            checkpoint.clear()
+            _log.info("Resuming after step %d.", self.loop.step)
+        self.loop.run()
+        self.world.copy_from_first(self.algorithm.model.parameters())
+        kept = self.kept()
+        kept.settings, kept.learned = self.world.from_first((kept.settings, kept.learned))
+        return kept
+
+    def current(self) -> Pretrained:
+        """The model as it stands in training, for validation."""
+        return self._with(self.algorithm.learned_state(), self.algorithm.layer_step_sizes)
+
+    def kept(self) -> Pretrained:
+        """The selected model, once the loop has ended or diverged. It holds no training state."""
+        assert self.loop and self.loop.selector.best
+        best = self.loop.selector.best
+        model = self._with(best.learned, best.step_sizes)
+        return replace(model, network=SpanModel(model.network.qa))
+
+    def _with(self, learned: dict[str, Any], step_sizes: tuple[float, ...]) -> Pretrained:
+        """Parameters that the algorithm added to the network count as learned state too."""
+        model, weights = self._model, self.algorithm.model.state_dict()
+        added = {name: w.cpu() for name, w in weights.items() if name not in self._loaded_weights}
+        settings = replace(model.settings, step_sizes=step_sizes)
+        return replace(model, settings=settings, learned=model.learned | learned | added)
+
+    def _with_new_adapter(self, model: Pretrained) -> Pretrained:
+        """The adapter that was asked for, or the algorithm's, in place of the starting model's."""
+        asked, settings = self.config.adapting.adapter, self.config.adapting.adapter_settings
+        if asked == "auto":
+            asked = self.algorithm.adapter or "gradient"
+        adapter = own_adapter(self.start, asked, settings)
+        model = with_adapter(replace(model, learned={}), adapter)
+        if self.start.learned or self.start.settings.adapter not in ("", model.settings.adapter):
+            _log.warning(
+                "The starting model's adapter and learned state are not kept: they belong to the "
+                "algorithm that trained it."
+            )
+        return model
