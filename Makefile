@@ -11,6 +11,7 @@ demo: setup
 test: $(INSTALLED) wordnet
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 --dist worksteal
 
