@@ -35,7 +35,7 @@ def checkout(tiny_hub, monkeypatch):
 
 
 def test_the_spreadsheet_page_runs_from_top_to_bottom(checkout, capsys):
-    page = "docs/your-own-files.md"
+    page = "docs/tutorials/your-own-files.md"
     for argv in commands(page):
         assert cli.main(argv) == 0, argv
     rows = list(load_workbook("runs/answers.xlsx").active.values)
@@ -47,25 +47,25 @@ def test_the_spreadsheet_page_runs_from_top_to_bottom(checkout, capsys):
 
 
 def test_the_documents_page_runs_from_top_to_bottom(checkout, capsys):
-    for argv in commands("docs/documents.md"):
+    for argv in commands("docs/tutorials/documents.md"):
         assert cli.main(argv) == 0, argv
     assert len(list(load_workbook("runs/table.xlsx").active.values)) == 1 + 6
     assert Path("runs/errors.html").read_text("utf-8").count("<article") == 18
     names = {}
-    exec(blocks("docs/documents.md", "python")[0], names)
+    exec(blocks("docs/tutorials/documents.md", "python")[0], names)
     assert len(names["documents"].texts) == 6
     assert len(metaqa.load_examples("docs/example/checked.csv", strict=True)) == 24
 
 
 def test_the_tasks_page_runs_from_top_to_bottom(checkout):
-    Path("alike.toml").write_text(blocks("docs/tasks.md", "toml")[0])
-    for argv in commands("docs/tasks.md"):
+    Path("alike.toml").write_text(blocks("docs/how-to/tasks.md", "toml")[0])
+    for argv in commands("docs/how-to/tasks.md"):
         assert cli.main(argv) == 0, argv
     first, second = (Reader.load(f"runs/{run}").members[0].settings for run in ("first", "second"))
     assert first.step_sizes and first.step_sizes == second.step_sizes
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/reference/api.md"])
 def test_the_python_examples_run(checkout, page):
     names = {}
     exec("".join(blocks(page, "python")), names)
@@ -73,7 +73,7 @@ def test_the_python_examples_run(checkout, page):
 
 
 def test_the_api_page_and_the_docstrings_name_every_argument():
-    page = (ROOT / "docs/api.md").read_text("utf-8")
+    page = (ROOT / "docs/reference/api.md").read_text("utf-8")
     calls = [metaqa.finetune, metaqa.meta_train, metaqa.multitask, metaqa.load_examples]
     calls += [
         getattr(Reader, name)
@@ -102,5 +102,5 @@ def anchors(page):
 
 
 def test_every_preset_is_listed():
-    text = (ROOT / "docs/methods.md").read_text("utf-8")
+    text = (ROOT / "docs/concepts/methods.md").read_text("utf-8")
     assert [name for name in preset_names() if f"`{name}`" not in text] == []

@@ -10,7 +10,7 @@ from metaqa.runs.plots import read_log
 from metaqa.runs.run_folder import RunFolder
 from tests.test_docs import blocks, commands
 
-PAGE = "docs/plugins.md"
+PAGE = "docs/how-to/plugins.md"
 OWN = ["--algorithm", "mine:Proximal", "--losses", "mine:entropy", 0.1]
 
 

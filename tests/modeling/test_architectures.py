@@ -20,7 +20,7 @@ UNTRIED = ["convbert", "fnet", "funnel", "nystromformer", "xlm"]
 
 
 def test_the_manual_names_those_that_are_tried():
-    page = (Path(__file__).parents[2] / "docs/methods.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/concepts/methods.md").read_text("utf-8")
     section = page.partition("## Models")[2].partition("\n## ")[0]
     rows = [line.split("|")[1] for line in section.splitlines() if line.startswith("| `")]
     assert sorted(re.findall(r"`([a-z2-]+)`", "".join(rows))) == TRIED

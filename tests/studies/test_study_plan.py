@@ -35,7 +35,7 @@ def runs(cell):
 
 
 def test_the_manuals_example_shares_stages_and_compares_like_with_like(planned):
-    manual = (ROOT / "docs" / "studies.md").read_text("utf-8")
+    manual = (ROOT / "docs/how-to/studies.md").read_text("utf-8")
     rows, cells = planned(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
     assert len(cells) == 3 * (3 + 3 + 3 + 1)
     assert rows["reptile, shots=16"].baseline == "multitask, shots=16"
