@@ -57,7 +57,7 @@ def _cosines(config: MetaConfig) -> np.ndarray:
 
 
 def _gap(cosines: np.ndarray, draws: np.ndarray) -> float:
-    """The mean cosine within these draws, less that between them."""
+    """The mean cosine within these draws, minus the mean cosine between them."""
     between = cosines[np.ix_(draws, draws)][draws[:, None] != draws].mean()
     return float(cosines[draws, draws].mean() - between)
 

@@ -15,7 +15,9 @@ from metaqa.settings.layers import preset_names
 from runners import cli
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+INDEX = ROOT / "docs/README.md"
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [page for page in PAGES if not page.is_relative_to(ROOT / "docs/example")]
 
 
 def blocks(page, language):
@@ -25,7 +27,9 @@ def blocks(page, language):
 def commands(page):
     """The arguments of each `metaqa` command on the page."""
     lines = "".join(blocks(page, "bash")).splitlines()
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("metaqa ")]
+    found = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("metaqa ")]
+    assert found, f"{page} shows no command"
+    return found
 
 
 @pytest.fixture
@@ -43,17 +47,23 @@ def test_the_spreadsheet_page_runs_from_top_to_bottom(checkout, capsys):
 
     capsys.readouterr()
     exec(blocks(page, "python")[0], {})
-    assert capsys.readouterr().out.splitlines()[-1] in "The buns are iced."
+    answer = capsys.readouterr().out.splitlines()[-1]
+    assert answer and answer in "The buns are iced."
 
 
 def test_the_documents_page_runs_from_top_to_bottom(checkout, capsys):
     for argv in commands("docs/tutorials/documents.md"):
         assert cli.main(argv) == 0, argv
-    assert len(list(load_workbook("runs/table.xlsx").active.values)) == 1 + 6
     assert Path("runs/errors.html").read_text("utf-8").count("<article") == 18
     names = {}
     exec(blocks("docs/tutorials/documents.md", "python")[0], names)
-    assert len(names["documents"].texts) == 6
+    texts = names["documents"].texts
+    _, *rows = load_workbook("runs/table.xlsx").active.values
+    assert len(rows) == 6 and {row[0] for row in rows} == set(texts)
+    # After the document's name, each answer is followed by its confidence.
+    answers = [(row[0], answer) for row in rows for answer in row[1::2] if answer]
+    assert answers
+    assert [answer for document, answer in answers if answer not in texts[document]] == []
     assert len(metaqa.load_examples("docs/example/checked.csv", strict=True)) == 24
 
 
@@ -86,21 +96,32 @@ def test_the_api_page_and_the_docstrings_name_every_argument():
         assert [name for name in arguments if f"{name}: " not in call.__doc__] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_to_files_and_headings(page):
     broken = []
-    for path, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+    for path, heading in links(page):
         target = page.parent / path if path else page
         if not target.exists() or (heading and heading not in anchors(target)):
             broken.append(f"{path}#{heading}")
     assert not broken
 
 
+def test_the_index_links_to_every_page():
+    linked = {(INDEX.parent / path).resolve() for path, _ in links(INDEX)}
+    assert linked == {page.resolve() for page in PAGES if page.name != "README.md"}
+
+
+def links(page):
+    return re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8"))
+
+
 def anchors(page):
-    titles = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+    titles = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
     return [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
 
 
 def test_every_preset_is_listed():
-    text = (ROOT / "docs/concepts/methods.md").read_text("utf-8")
-    assert [name for name in preset_names() if f"`{name}`" not in text] == []
+    text = (ROOT / "docs/reference/presets.md").read_text("utf-8")
+    assert "smoke" in preset_names()
+    assert [name for name in preset_names() if f"| `{name}` |" not in text] == []

@@ -107,4 +107,6 @@ def complaint(error: ValidationError) -> str:
     first = error.errors()[0]
     place = ".".join(str(part) for part in first["loc"] if "[" not in str(part))
     problem = "unknown key" if first["type"] == "extra_forbidden" else first["msg"].lower()
-    return f"{place}: {problem.removeprefix('value error, ')}; docs/how-to/studies.md lists the keys"
+    return (
+        f"{place}: {problem.removeprefix('value error, ')}; docs/how-to/studies.md lists the keys"
+    )

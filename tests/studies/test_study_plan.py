@@ -137,7 +137,7 @@ def test_the_published_tables_are_planned(planned, name, rows, trained):
 
 @pytest.mark.parametrize(
     ("name", "cells"),
-    [("aids", 15), ("reptile", 30), ("reptile-tuning", 8), ("best", 5), ("finetune-search", 181)],
+    [("aids", 15), ("reptile", 30), ("reptile-tuning", 8), ("many-tasks-search", 30)],
 )
 def test_our_own_studies_are_planned(planned, name, cells):
     assert len(planned((ROOT / "studies" / f"{name}.toml").read_text("utf-8"))[1]) == cells
