@@ -35,7 +35,7 @@ def runs(cell):
 
 
 def test_the_manuals_example_shares_stages_and_compares_like_with_like(planned):
-    manual = (ROOT / "docs" / "studies.md").read_text("utf-8")
+    manual = (ROOT / "docs/how-to/studies.md").read_text("utf-8")
     rows, cells = planned(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
     assert len(cells) == 3 * (3 + 3 + 3 + 1)
     assert rows["reptile, shots=16"].baseline == "multitask, shots=16"
@@ -137,7 +137,7 @@ def test_the_published_tables_are_planned(planned, name, rows, trained):
 
 @pytest.mark.parametrize(
     ("name", "cells"),
-    [("aids", 15), ("reptile", 30), ("reptile-tuning", 8), ("best", 5), ("finetune-search", 181)],
+    [("aids", 15), ("reptile", 30), ("reptile-tuning", 8), ("many-tasks-search", 30)],
 )
 def test_our_own_studies_are_planned(planned, name, cells):
     assert len(planned((ROOT / "studies" / f"{name}.toml").read_text("utf-8"))[1]) == cells
