@@ -33,7 +33,7 @@ _TOKEN_SPACE = re.compile(
     re.IGNORECASE,
 )
 _TOKENS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
-_TOKENS |= {" ##": "", " ": "", " @-@ ": "-"}
+_TOKENS |= {" ##": "", "@@ ": "", " @-@ ": "-"}
 
 
 def exact_matches(context: str, text: str) -> Iterator[Span]:
