@@ -9,6 +9,15 @@ MAX_PASSAGE_CHARS = 2_000_000
 MAX_QUESTION_CHARS = 100_000
 
 
+def refuse_half_characters(text: str, what: str) -> None:
+    """JSON and Python can hold half of a surrogate pair, which no tokenizer or file takes."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        half = ascii(text[error.start])
+        raise UserError(f"{what} holds {half}, half of a character; delete it") from error
+
+
 @dataclass(frozen=True, slots=True)
 class Answer:
     """A gold answer: its text, and the offset at which the passage has it."""
@@ -47,6 +56,8 @@ class Example:
                 raise UserError(
                     f"id {self.id}: the {name} is over the limit of {limit:,} characters; split it"
                 )
+            if not text.isascii():
+                refuse_half_characters(text, f"id {self.id}: the {name}")
 
     @property
     def other_columns(self) -> tuple[tuple[str, Any], ...]:

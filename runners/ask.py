@@ -2,21 +2,16 @@
 
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pydantic.dataclasses import dataclass
 
-from metaqa.data.writing.document_answers import (
-    ANSWER_SUFFIXES,
-    read_questions,
-    write_document_answers,
-)
-from metaqa.data.writing.rows import check_target
-from metaqa.data.writing.sheets import refuse_checked_sheet
-from metaqa.errors import UserError
+from metaqa.data.reading.questions import read_questions
+from metaqa.data.writing.document_answers import ANSWER_SUFFIXES, write_document_answers
+from metaqa.data.writing.outputs import claim_outputs
+from metaqa.errors import UserError, printable
 from metaqa.examples import DocumentAnswer, Example
-from metaqa.files import refuse_inputs_as_outputs
 from metaqa.modeling.memory import out_of_memory_names
 from metaqa.progress import tracked
 from metaqa.settings import STRICT, ReadSettings, Size
@@ -47,6 +42,8 @@ class _Flags:
     """The most answers to a question. None: 1 in a file, and 3 when printed."""
     stretches: Size | None = None
     """How many stretches to read for a question. None: 5, or with --each 3 of each document."""
+    overwrite: bool = False
+    """Replace --out even if it was edited, or metaqa did not write it."""
     reader: ReaderFlags = ReaderFlags()
     read: ReadSettings = ReadSettings()
 
@@ -57,10 +54,21 @@ def main(argv: Sequence[str]) -> None:
         raise UserError("pass either --question TEXT or --questions FILE")
     if flags.each and flags.answers:
         raise UserError("--each gives one answer for each document; drop --answers")
-    if flags.out:
-        check_target(flags.out, ANSWER_SUFFIXES)
-        refuse_inputs_as_outputs([flags.out], [flags.documents, flags.questions, *flags.model])
-        refuse_checked_sheet(flags.out)
+    if not flags.out:
+        _ask(flags)
+        return
+    inputs = [flags.documents, flags.questions, *flags.model]
+    with claim_outputs([flags.out], ANSWER_SUFFIXES, inputs, flags.overwrite) as outputs:
+        found, passed_over = _ask(flags)
+        with outputs.writing(flags.out) as staged:
+            domain = printable(flags.documents.resolve().stem)
+            write_document_answers(staged, found, flags.each, domain, passed_over)
+    given = sum(bool(answer.text) for _, answers in found for answer in answers)
+    print(printable(f"Wrote {given:,} answers to {flags.out}."))
+
+
+def _ask(flags: _Flags) -> tuple[list[tuple[Example, list[DocumentAnswer]]], dict[str, str]]:
+    """Each question with its answers, printed if there is no --out; and the files not read."""
     questions = [Example("1", "", flags.question or "", labelled=False)]
     if flags.questions:
         questions = read_questions(flags.questions, flags.read)
@@ -78,26 +86,22 @@ def main(argv: Sequence[str]) -> None:
             )
             found.append((asked, answers))
             if not flags.out:
-                _print(asked.question, answers)
-    if flags.out:
-        write_document_answers(flags.out, found, flags.each, flags.documents.resolve().stem)
-        given = sum(bool(answer.text) for _, answers in found for answer in answers)
-        print(f"Wrote {given:,} answers to {flags.out}.")
+                _print(asked.question, answers, documents.passed_over if flags.each else {})
+    return found, documents.passed_over
 
 
-def _print(question: str, answers: Sequence[DocumentAnswer]) -> None:
+def _print(question: str, answers: Sequence[DocumentAnswer], unread: Mapping[str, str]) -> None:
     lines = [question] if answers else [question, "  (no answer)"]
     for answer in answers:
         place = answer.document + (f", page {answer.page}" if answer.page else "")
         if answer.text:
-            lines.append(f"  {answer.text}  ({place}; confidence {answer.confidence:.2f})")
-            lines.append(f"      {answer.sentence}")
+            text, sentence = (" ".join(one.split()) for one in (answer.text, answer.sentence))
+            lines.append(f"  {text}  ({place}; confidence {answer.confidence:.2f})")
+            lines.append(f"      {sentence}")
         else:
             lines.append(f"  (no answer)  ({place})")
-    encoding = sys.stdout.encoding or "utf-8"  # on Windows, a pipe's lacks most letters
-    for line in lines:  # a document's control characters must not steer the terminal
-        shown = "".join(letter if letter.isprintable() else " " for letter in line)
-        print(shown.encode(encoding, "backslashreplace").decode(encoding))
+    lines += [f"  (not read: {why})  ({name})" for name, why in unread.items()]
+    print(*map(printable, lines), sep="\n")
 
 
 if __name__ == "__main__":

@@ -2,13 +2,17 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
+import signal
 import sys
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from metaqa import __version__
-from metaqa.errors import AS_FLAGS, DivergedError, StoppedError, UserError
+from metaqa.errors import AS_FLAGS, DivergedError, StoppedError, UserError, printable
 from runners.help import EXAMPLES
 
 COMMANDS = {
@@ -30,14 +34,18 @@ def guarded(command: Callable[[Sequence[str]], None], argv: Sequence[str] | None
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages: far fewer page faults a step
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a user's text may not fit the console's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     handler = logging.StreamHandler()
+    handler.setFormatter(_PrintableLines())
     loggers = [logging.getLogger(package) for package in ("metaqa", "tasks", "runners")]
     for logger in loggers:
         logger.addHandler(handler)
         logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     as_flags = AS_FLAGS.set(True)
     try:
-        command(sys.argv[1:] if argv is None else argv)
+        with _stopping_as_on_ctrl_c():
+            command(sys.argv[1:] if argv is None else argv)
     except (UserError, OSError) as error:
         return _fail(f"error: {error}", 2)
     except DivergedError as error:
@@ -51,8 +59,40 @@ def guarded(command: Callable[[Sequence[str]], None], argv: Sequence[str] | None
     return 0
 
 
+class _PrintableLines(logging.Formatter):
+    """A message is one line. A traceback keeps its own lines."""
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return printable(super().formatMessage(record))
+
+    def format(self, record: logging.LogRecord) -> str:
+        return "\n".join(map(printable, super().format(record).split("\n")))
+
+
+@contextmanager
+def _stopping_as_on_ctrl_c() -> Iterator[None]:
+    """SIGTERM, or a closed terminal, unwinds the command, which removes its temporary files."""
+
+    def stop(*_: object) -> None:
+        if not isinstance(sys.exception(), KeyboardInterrupt):  # a repeat must not cut that short
+            raise KeyboardInterrupt
+
+    numbers = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+    previous = {
+        number: signal.signal(number, stop)
+        for number in numbers
+        if threading.current_thread() is threading.main_thread()
+        and signal.getsignal(number) not in (signal.SIG_IGN, None)  # as under nohup
+    }
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
 def _fail(message: str, status: int) -> int:
-    print(message, file=sys.stderr)
+    print(printable(message), file=sys.stderr)
     return status
 
 

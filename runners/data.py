@@ -1,6 +1,5 @@
 """Check, convert, split, augment or download data."""
 
-import io
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial, wraps
@@ -15,12 +14,13 @@ from rich.markup import escape
 from rich.table import Table
 
 from metaqa.data.augmentation import wordnet
-from metaqa.data.reading.loading import DEFAULTS, FINDINGS, load
+from metaqa.data.reading.findings import describe
+from metaqa.data.reading.loading import DEFAULTS, load
 from metaqa.data.splits import split_by_passage
-from metaqa.data.writing.rows import check_target, write_rows
-from metaqa.errors import UserError, some
+from metaqa.data.writing.outputs import claim_outputs
+from metaqa.data.writing.rows import write_rows
+from metaqa.errors import UserError, printable, some
 from metaqa.examples import Example
-from metaqa.files import refuse_inputs_as_outputs
 from metaqa.plugins import without_working_folder
 from metaqa.runs import data_check
 from metaqa.settings import AugmentSettings, ReadSettings, WindowSettings
@@ -56,19 +56,27 @@ def check(
         _show(report)
 
 
-def convert(path: Path, /, out: Path, reading: ReadSettings = DEFAULTS) -> None:
+def convert(
+    path: Path, /, out: Path, overwrite: bool = False, reading: ReadSettings = DEFAULTS
+) -> None:
     """Write any format as flat rows.
 
     Args:
         path: A file or a folder of files.
         out: The .jsonl file to write.
+        overwrite: Replace a file even if it was edited, or metaqa did not write it.
     """
-    _check_outputs(path, out)
-    _write(out, load(path, reading, labelled=False))
+    _write(path, [out], overwrite, lambda: [load(path, reading, labelled=False)])
 
 
 def split(
-    path: Path, /, out: Path, share: float = 0.2, seed: int = 0, reading: ReadSettings = DEFAULTS
+    path: Path,
+    /,
+    out: Path,
+    share: float = 0.2,
+    seed: int = 0,
+    overwrite: bool = False,
+    reading: ReadSettings = DEFAULTS,
 ) -> None:
     """Split by passage, within each domain.
 
@@ -77,16 +85,18 @@ def split(
         out: The folder in which to write train.jsonl and val.jsonl.
         share: The share of questions for val.jsonl.
         seed: The same seed gives the same split.
+        overwrite: Replace a file even if it was edited, or metaqa did not write it.
     """
     if not 0 < share < 1:
         raise UserError(f"--share {share}: give a share between 0 and 1, such as 0.2")
-    targets = out / "train.jsonl", out / "val.jsonl"
-    _check_outputs(path, *targets)
-    parts = split_by_passage(load(path, reading, labelled=False), share, seed)
-    if not all(parts):
-        raise UserError(f"{path}: cannot be split, as a domain needs two passages; add more")
-    for target, part in zip(targets, parts, strict=True):
-        _write(target, part)
+
+    def parts() -> Sequence[Sequence[Example]]:
+        sides = split_by_passage(load(path, reading, labelled=False), share, seed)
+        if not all(sides):
+            raise UserError(f"{path}: cannot be split, as a domain needs two passages; add more")
+        return sides
+
+    _write(path, [out / "train.jsonl", out / "val.jsonl"], overwrite, parts)
 
 
 def augment(
@@ -94,6 +104,7 @@ def augment(
     /,
     out: Path,
     seed: int = 0,
+    overwrite: bool = False,
     copying: AugmentSettings = SYNONYMS,
     reading: ReadSettings = DEFAULTS,
 ) -> None:
@@ -103,13 +114,13 @@ def augment(
         path: A file or a folder of files.
         out: The .jsonl file to write.
         seed: The same seed gives the same copies.
+        overwrite: Replace a file even if it was edited, or metaqa did not write it.
     """
     from metaqa.data.augmentation.copies import augment as copies_of
 
     if copying.augment == "none":
         raise UserError("--augment none makes no copies; choose synonym, eda or repeat")
-    _check_outputs(path, out)
-    _write(out, copies_of(load(path, reading), copying, seed))
+    _write(path, [out], overwrite, lambda: [copies_of(load(path, reading), copying, seed)])
 
 
 def download(
@@ -137,15 +148,20 @@ def download(
         print("WordNet is installed")
 
 
-def _check_outputs(source: Path, *targets: Path) -> None:
-    for target in targets:
-        check_target(target, [".jsonl"])
-    refuse_inputs_as_outputs(targets, [source])
-
-
-def _write(path: Path, examples: Sequence[Example]) -> None:
-    write_rows(path, examples)
-    print(f"{path}: {len(examples):,} questions")
+def _write(
+    source: Path,
+    targets: Sequence[Path],
+    overwrite: bool,
+    make: Callable[[], Sequence[Sequence[Example]]],
+) -> None:
+    """Once the targets are known to be free, `make` gives the examples for each."""
+    with claim_outputs(targets, [".jsonl"], [source], overwrite) as outputs:
+        parts = dict(zip(targets, make(), strict=True))
+        for target, examples in parts.items():
+            with outputs.writing(target) as staged:
+                write_rows(staged, examples)
+    for target, examples in parts.items():
+        print(printable(f"{target}: {len(examples):,} questions"))
 
 
 def _show(report: dict[str, Any]) -> None:
@@ -157,11 +173,11 @@ def _show(report: dict[str, Any]) -> None:
     notes = []
     for path, file in report["files"].items():
         table.add_row(
-            escape(path),
+            escape(printable(path)),
             *(f"{file[name]:,}" for name in counts),
             *(" / ".join(map(str, file[name].values())) for name in lengths),
         )
-        found = {FINDINGS[kind]: ids for kind, ids in file["findings"].items()}
+        found = {describe(kind): ids for kind, ids in file["findings"].items()}
         found["had an answer that no window holds (raise --overlap-tokens)"] = file["no_window"]
         notes += [f"{path}: {len(ids):,} {what}: {some(ids)}" for what, ids in found.items() if ids]
     for overlap in report["overlaps"]:
@@ -170,12 +186,10 @@ def _show(report: dict[str, Any]) -> None:
         notes += [f"  {path}: {len(ids):,} asked on them: {some(ids)}" for path, ids in sides]
     # As wide as the table needs: in a narrow console, rich would cut names and figures short.
     Console(width=10_000).print(table)
-    print("\n".join(notes) or "No repairs, drops, clashing ids or shared passages.")
+    print("\n".join(map(printable, notes)) or "No repairs, drops, clashing ids or shared passages.")
 
 
 def main(argv: Sequence[str]) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a user's id may not fit the console's encoding
-        sys.stdout.reconfigure(errors="backslashreplace")
     commands: list[Callable[..., None]] = [check, convert, split, augment, download]
     with plain_errors():
         chosen = tyro.extras.subcommand_cli_from_dict(

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 from pydantic.dataclasses import dataclass
 
 from metaqa.data.reading.loading import load
-from metaqa.data.writing.predictions import WRITERS, read_answers
-from metaqa.data.writing.rows import check_target
-from metaqa.errors import UserError, some
+from metaqa.data.reading.predictions import read_answers
+from metaqa.data.writing.outputs import Outputs, claim_outputs
+from metaqa.data.writing.predictions import WRITERS
+from metaqa.errors import UserError, printable, some
 from metaqa.evaluation.metrics import score
 from metaqa.examples import Example, Prediction
-from metaqa.files import refuse_inputs_as_outputs
 from metaqa.settings import STRICT, ReadSettings
 from runners.answering import (
     Models,
@@ -53,16 +53,21 @@ class Flags:
     read: ReadSettings = ReadSettings()
     report: Path | None = None
     """Also write this .html page, which shows each answer in its passage, worst first."""
+    overwrite: bool = False
+    """Replace --report even if it was edited, or metaqa did not write it."""
 
 
 def main(argv: Sequence[str]) -> None:
     flags = parse(Flags, "evaluate", argv)
     if bool(flags.predictions) == bool(flags.model):
         raise UserError("pass either --predictions or --model")
-    if flags.report:
-        check_target(flags.report, (".html", ".htm"))
-        inputs = [flags.gold, flags.predictions, flags.against, *flags.model]
-        refuse_inputs_as_outputs([flags.report], inputs)
+    reports = [flags.report] if flags.report else []
+    inputs = [flags.gold, flags.predictions, flags.against, *flags.model]
+    with claim_outputs(reports, (".html", ".htm"), inputs, flags.overwrite) as outputs:
+        _evaluate(flags, outputs)
+
+
+def _evaluate(flags: Flags, outputs: Outputs) -> None:
     examples = load(flags.gold, flags.read)
     rival = None
     if flags.against and (flags.against.is_file() or flags.against.suffix.lower() in WRITERS):
@@ -97,16 +102,17 @@ def main(argv: Sequence[str]) -> None:
         from metaqa.evaluation.error_report import write_error_report
 
         shown = [answers.get(example.id) for example in examples]
-        write_error_report(flags.report, f"{flags.gold}: {title}", examples, shown, scores)
-        log.info("Wrote %s.", flags.report)
+        with outputs.writing(flags.report) as staged:
+            write_error_report(staged, f"{flags.gold}: {title}", examples, shown, scores)
+        log.info("Wrote %s.", (outputs.set_aside or [flags.report])[0])
     if flags.json:
         print(json.dumps(scores, indent=2))
         return
-    print_scores(f"{flags.gold}: {title}", scores, scores.get("against"))
+    print_scores(printable(f"{flags.gold}: {title}"), scores, scores.get("against"))
     if rated:
         print_coverage(scores["confidence"])
     for name, gap in scores.get("difference", {}).items():
-        print(f"{name.upper()} against {flags.against}: {with_interval(gap)}")
+        print(printable(f"{name.upper()} against {flags.against}: {with_interval(gap)}"))
 
 
 def _texts(answers: dict[str, Prediction]) -> dict[str, str]:

@@ -38,6 +38,7 @@ _DEVICE = {"--device NAME": "auto, cpu, cuda or cuda:N"}
 _INT8 = {"--int8": "run on the CPU with 8-bit weights: faster, and a little less accurate"}
 _DECODER = {"--decoder NAME": "exact, or robustqa for comparing with published figures"}
 _UNSURE = {"--min-confidence X": "leave blank the answers with less confidence"}
+_OVERWRITE = {"--overwrite": "replace --out even if it was edited, or metaqa did not write it"}
 _MAIN_FLAGS = {
     "meta": {
         **_DATA,
@@ -98,6 +99,7 @@ _MAIN_FLAGS = {
         "--questions FILE": "a .txt file, a question a line; or a sheet with a `question` column",
         "--each": "ask every question of every document, and write a row for each document",
         "--out FILE": "the answers, as .xlsx, .csv, or .jsonl with offsets; else they are printed",
+        **_OVERWRITE,
         **_UNSURE,
         **_DEVICE,
     },
@@ -108,6 +110,7 @@ _MAIN_FLAGS = {
         "--out FILE": "a sheet to correct, as .xlsx or .csv; or .json for Label Studio",
         "--pick HOW": "spread, over as many passages as there are; or unsure, the least confident",
         "--seed N": "decides the random picks",
+        **_OVERWRITE,
         **_COLUMNS,
     },
     "export": {

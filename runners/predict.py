@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from itertools import islice, tee
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,14 @@ from typing import Any
 from pydantic.dataclasses import dataclass
 
 from metaqa.data.reading.loading import Loaded, load_to_disk
+from metaqa.data.writing.outputs import claim_outputs
 from metaqa.data.writing.partial_answers import PartialAnswers, questions_hash
 from metaqa.data.writing.predictions import (
-    check_output_path,
+    WRITERS,
     check_questions_fit,
     write_predictions,
 )
-from metaqa.data.writing.sheets import refuse_checked_sheet
-from metaqa.errors import StoppedError, UserError
+from metaqa.errors import StoppedError, UserError, printable
 from metaqa.examples import Example
 from metaqa.files import refuse_inputs_as_outputs
 from metaqa.modeling.memory import out_of_memory_names
@@ -55,21 +56,27 @@ class Flags:
     read: ReadSettings = ReadSettings()
     resume: bool = True
     """Go on from the answers that a stopped command left in OUT.partial, or start again."""
+    overwrite: bool = False
+    """Replace --out even if it was edited, or metaqa did not write it."""
+    submission: bool = False
+    """Write the .csv as a RobustQA submission, with no apostrophe before a cell such as =2+2."""
 
 
 def main(argv: Sequence[str]) -> None:
     flags = parse(Flags, "predict", argv)
     if not flags.model:
         raise UserError("pass --model: a hub name, a model folder or a run folder")
-    check_output_path(flags.out)
-    partial = PartialAnswers(flags.out)
-    refuse_inputs_as_outputs([flags.out, partial.path], [flags.input, *flags.model])
-    refuse_checked_sheet(flags.out)
-    with load_to_disk(flags.input, flags.read) as files, partial.claimed():
+    suffixes, inputs = [".csv"] if flags.submission else [*WRITERS], [flags.input, *flags.model]
+    with ExitStack() as stack:
+        outputs = stack.enter_context(claim_outputs([flags.out], suffixes, inputs, flags.overwrite))
+        partial = PartialAnswers(flags.out)
+        refuse_inputs_as_outputs([partial.path], inputs)
+        files = stack.enter_context(load_to_disk(flags.input, flags.read))
         check_questions_fit(flags.out, _examples(files))
         try:
             _answer(flags, files, partial)
-            write_predictions(flags.out, _examples(files), partial.predictions())
+            with outputs.writing(flags.out) as staged:
+                write_predictions(staged, _examples(files), partial.predictions(), flags.submission)
         except KeyboardInterrupt:
             if not partial.count:
                 raise
@@ -78,7 +85,7 @@ def main(argv: Sequence[str]) -> None:
                 "and the same command goes on from there"
             ) from None
         partial.path.unlink()
-    print(f"Wrote {partial.count:,} answers to {flags.out}.")
+    print(printable(f"Wrote {partial.count:,} answers to {flags.out}."))
 
 
 def _examples(files: Sequence[Loaded]) -> Iterator[Example]:

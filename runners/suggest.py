@@ -10,10 +10,11 @@ from pydantic.dataclasses import dataclass
 
 from metaqa.data.picking import label_studio_task, least_sure, spread_over_passages
 from metaqa.data.reading.loading import load_to_disk
-from metaqa.data.writing.rows import check_target
-from metaqa.data.writing.sheets import refuse_checked_sheet, review_row, write_sheet
-from metaqa.errors import UserError
-from metaqa.files import atomic, refuse_inputs_as_outputs, write_json
+from metaqa.data.writing.outputs import claim_outputs
+from metaqa.data.writing.sheets import review_row, write_sheet
+from metaqa.errors import UserError, printable
+from metaqa.examples import Example, Prediction
+from metaqa.files import write_json
 from metaqa.settings import STRICT, Count, ReadSettings, Size
 from runners.answering import Models, ReaderFlags, answer_all, load_reader, parse
 from runners.cli import guarded
@@ -37,15 +38,28 @@ class _Flags:
     """spread: at random, over as many passages as there are. unsure: the least confident."""
     seed: Count = 0
     """Decides the random picks."""
+    overwrite: bool = False
+    """Replace --out even if it was edited, or metaqa did not write it."""
     reader: ReaderFlags = ReaderFlags()
-    read: ReadSettings = ReadSettings(blank_answers="unlabelled")
+    read: ReadSettings = ReadSettings()
 
 
 def main(argv: Sequence[str]) -> None:
     flags = parse(_Flags, "suggest", argv)
-    check_target(flags.out, (".xlsx", ".csv", ".json"))
-    refuse_inputs_as_outputs([flags.out], [flags.input, *flags.model])
-    refuse_checked_sheet(flags.out)
+    suffixes, inputs = (".xlsx", ".csv", ".json"), [flags.input, *flags.model]
+    with claim_outputs([flags.out], suffixes, inputs, flags.overwrite) as outputs:
+        pairs = _picked(flags)
+        with outputs.writing(flags.out) as staged:
+            if flags.out.suffix.lower() == ".json":
+                write_json(staged, [label_studio_task(*pair) for pair in pairs])
+                how = "Import it into a Label Studio project with the question-answering template"
+            else:
+                write_sheet(staged, (review_row(*pair) for pair in pairs))
+                how = "Put an x beside each right answer, and type over each wrong one"
+    print(printable(f"Wrote {len(pairs):,} questions to {flags.out}. {how}."))
+
+
+def _picked(flags: _Flags) -> list[tuple[Example, Prediction]]:
     with load_to_disk(flags.input, flags.read) as files:
         everything = [example for file in files for example in file.examples]
     pool = [example for example in everything if not example.labelled and example.context.strip()]
@@ -59,18 +73,9 @@ def main(argv: Sequence[str]) -> None:
     reader = load_reader(flags.model, flags.reader)
     if flags.pick == "spread":
         picked = [pool[index] for index in spread_over_passages(pool, flags.n, flags.seed)]
-        pairs = list(zip(picked, answer_all(reader, picked), strict=True))
-    else:
-        answers = answer_all(reader, pool)
-        pairs = [(pool[index], answers[index]) for index in least_sure(answers, flags.n)]
-    if flags.out.suffix.lower() == ".json":
-        write_json(flags.out, [label_studio_task(*pair) for pair in pairs])
-        how = "Import it into a Label Studio project with the question-answering template"
-    else:
-        with atomic(flags.out) as partial:
-            write_sheet(partial, (review_row(*pair) for pair in pairs))
-        how = "Put an x beside each right answer, and type over each wrong one"
-    print(f"Wrote {len(pairs):,} questions to {flags.out}. {how}.")
+        return list(zip(picked, answer_all(reader, picked), strict=True))
+    answers = answer_all(reader, pool)
+    return [(pool[index], answers[index]) for index in least_sure(answers, flags.n)]
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ _CELLS = b"""<row r="3"><c r="B3" t="str"><f>B2</f><v>_x0041_?</v></c><c r="C3">
 
 
 def _samples(*suffixes: str) -> list[bytes]:
-    paths = sorted([*_TESTS.glob("inputs/*"), *_TESTS.glob("faults/*")])
+    paths = sorted([*_TESTS.glob("inputs/*"), *_TESTS.glob("faults/**/*.*")])
     found = [path.read_bytes() for path in paths if path.name.endswith(suffixes)]
     return [gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data for data in found]
 
@@ -72,7 +72,7 @@ def _targets() -> dict[str, tuple[list[bytes], Callable[[bytes], bytes]]]:
 
 def _check(path: Path) -> None:
     from metaqa.data.reading.loading import load
-    from metaqa.data.writing.predictions import read_predictions
+    from metaqa.data.reading.predictions import read_answers
     from metaqa.errors import UserError
 
     with suppress(UserError):
@@ -84,7 +84,7 @@ def _check(path: Path) -> None:
                 assert answer.start >= 0
                 assert example.context[answer.start : answer.end] == answer.text != ""
     with suppress(UserError):
-        assert read_predictions(path)
+        assert read_answers(path)[0]
 
 
 def _main(target: str = "", *flags: str) -> None:
@@ -94,7 +94,7 @@ def _main(target: str = "", *flags: str) -> None:
     atheris = import_module("atheris")
     with atheris.instrument_imports(include=["metaqa"]):
         import_module("metaqa.data.reading.loading")
-        import_module("metaqa.data.writing.predictions")
+        import_module("metaqa.data.reading.predictions")
     logging.disable(logging.WARNING)
     folder = Path(tempfile.mkdtemp(prefix="fuzz-"))
     (corpus := folder / "corpus").mkdir()

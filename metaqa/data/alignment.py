@@ -1,5 +1,6 @@
 """Gives each stated answer its true place in the passage. A passage is never altered."""
 
+import re
 from enum import StrEnum
 
 from metaqa.data.matching import (
@@ -85,21 +86,37 @@ def whole_words(context: str, spans: list[Span]) -> list[Span]:
 def marked_span(context: str, text: str, start: int, end: int) -> tuple[str, list[Repair]]:
     """The text to align, for an answer that states its end too, and what choosing it took.
 
-    The offsets outrank the text where the two nearly agree: annotation tools escape line breaks
-    in the text, and snap the offsets, but not the text, to whole words.
+    The offsets outrank the text where the two nearly agree: annotation tools escape or remove
+    line breaks in the text, and snap the offsets, but not the text, to whole words.
     """
-    trimmed, span = text.strip(), context[start:end] if 0 <= start < end <= len(context) else ""
+    trimmed, span = text.strip(), _between(context, start, end)
     is_there = start >= 0 and context.startswith(text, start)
     inclusive = is_there and end == start + len(text) - 1
     if end < 0 or not trimmed or trimmed == span.strip() or inclusive:
         return text, []
-    if span.strip() and are_alike(span, trimmed):
-        return span, [Repair.RESPELLED]
-    folded = fold_case(span, tokenised=False)
-    for form in filter(None, spelling_forms(trimmed, tokenised=False)):
-        before, found, after = folded.partition(form)
-        if found and " " not in before + after:
-            return span, [Repair.OVERRULED]
-    return text, [
-        Repair.MOVED
-    ] if is_there else []  # only the end is wrong, which `align` can't see
+    for candidate in (span, _between(context, *from_utf16(context, start, end))):
+        if candidate.strip() == trimmed:
+            return text, []
+        unspaced = ["".join(one.split()) for one in (candidate, trimmed)]
+        if candidate.strip() and (are_alike(candidate, trimmed) or are_alike(*unspaced)):
+            return candidate, [Repair.RESPELLED]
+    for spelling in (span, re.sub(r"[\r\n]", "", span)):
+        folded = fold_case(spelling, tokenised=False)
+        for form in filter(None, spelling_forms(trimmed, tokenised=False)):
+            before, found, after = folded.partition(form)
+            if found and " " not in before + after:
+                return span, [Repair.OVERRULED]
+    return text, [Repair.MOVED] * is_there  # only the end is wrong, which `align` can't see
+
+
+def _between(context: str, start: int, end: int) -> str:
+    return context[start:end] if 0 <= start < end <= len(context) else ""
+
+
+def from_utf16(context: str, start: int, end: int) -> Span:
+    """Offsets that a browser counted, in which an emoji is two, as offsets in code points."""
+    units = context.encode("utf-16-le", "surrogatepass")
+    if not 0 <= start <= end <= len(units) // 2:
+        return start, end
+    first, last = (len(units[: 2 * at].decode("utf-16-le", "replace")) for at in (start, end))
+    return first, last

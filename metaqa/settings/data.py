@@ -23,8 +23,8 @@ class ReadSettings:
     """Treat any repair, drop or clash of ids as an error."""
     no_answer: str = ""
     """The answer that marks a question as unanswerable, such as ANSWERNOTFOUND."""
-    blank_answers: Literal["unanswerable", "unlabelled"] = "unanswerable"
-    """What a blank answer means. unlabelled is for a sheet that is only partly filled in."""
+    blank_answers: Literal["unanswerable", "unlabelled"] = "unlabelled"
+    """What a blank answer means. unlabelled: the row is left out of training and scoring."""
 
 
 @dataclass(frozen=True, config=STRICT)

@@ -28,7 +28,15 @@ STRUCTURE = {
     "annotations": ("annotations", "completions"),
     "header": ("header",),
 }
-_TELLING = re.compile(r"(context|passage|paragraph|text|question|answer(s?text)?)s?\d*")
+DOCUMENT, CONFIDENCE = "document", " confidence"  # in the headings of `ask --each`'s table
+_TELLING = re.compile(
+    r"(context|passage|paragraph|text|question|answer(s?text)?|correction|corrected"
+    r"|(correct(ed)?|right|true|gold|my|new|fixed|final)answer)s?\d*"
+)
+# `checked (x)` as people shorten it. A user's own sheet may have such a column too, so these
+# count only beside one of the sets of columns that show a sheet to be ours.
+_CHECKED = ("checked", "check")
+_OUR_COLUMNS = ({"metaqaanswer"}, {"metaqastart"}, {"id", "confidence", "domain"})
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 
 
@@ -38,7 +46,7 @@ def simplify(name: str) -> str:
 
 def is_read_back(name: str) -> bool:
     """Whether a column of this name would be taken for one of ours."""
-    return any(simplify(name) in spellings for spellings in Columns.names.values())
+    return any(simplify(name) in spellings for spellings in (*Columns.names.values(), _CHECKED))
 
 
 class Columns:
@@ -52,13 +60,14 @@ class Columns:
     def __init__(self, renames: Iterable[str] = (), keep_others: bool = False) -> None:
         self.keep_others = keep_others
         self.renames: dict[str, str] = {}
+        renamable = NAMES | {"checked": ("checked", *Columns.names["checked"])}
         for rename in renames:
             ours, _, theirs = rename.partition("=")
-            field = next((f for f, names in NAMES.items() if simplify(ours) in names), None)
+            field = next((f for f, names in renamable.items() if simplify(ours) in names), None)
             if field is None or not theirs.strip():
                 raise UserError(
                     f"{option('columns', [rename])}: write OURS=YOURS, "
-                    f"with OURS one of {', '.join(NAMES)}"
+                    f"with OURS one of {', '.join(renamable)}"
                 )
             self.renames[field] = theirs
         taken = {simplify(theirs) for theirs in self.renames.values()}
@@ -78,7 +87,10 @@ class Columns:
         if names not in self._matches:
             simple = [(simplify(name), name) for name in names]
             found = {}
+            is_ours = any(ours <= {key for key, _ in simple} for ours in _OUR_COLUMNS)
             for field, spellings in self._spellings.items():
+                if field == "checked" and is_ours:
+                    spellings = [*spellings, *_CHECKED]
                 for spelling in spellings:
                     if len(rivals := [name for key, name in simple if key == spelling]) > 1:
                         raise UserError(f"two columns are named {rivals[0]!r}; rename one")
@@ -106,6 +118,12 @@ class Columns:
         return tuple((as_json(k), as_json(v)) for k, v in row.items() if k not in skipped)
 
     def lacking(self, field: str, names: Iterable[str]) -> UserError:
+        names = list(names)
+        if DOCUMENT in names and any(f"{name}{CONFIDENCE}" in names for name in names):
+            return UserError(
+                "this is the table of `ask --each`, which holds no passages; write it as .xlsx, "
+                "type the corrections there, and keep its worksheet `answers`"
+            )
         wanted = self.renames.get(field, field)
         found = some([repr(name[:30]) for name in names if name.strip()], 10) or "nothing"
         return UserError(

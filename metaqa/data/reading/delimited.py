@@ -8,7 +8,7 @@ from itertools import chain, compress
 from typing import Any
 
 from metaqa.data.reading import tables
-from metaqa.data.reading.columns import Columns
+from metaqa.data.reading.columns import Columns, simplify
 from metaqa.data.reading.suggestions import HEADINGS, without_formula_guard
 from metaqa.data.reading.text import as_lines, take_lines
 from metaqa.errors import UserError
@@ -16,6 +16,8 @@ from metaqa.examples import MAX_PASSAGE_CHARS
 
 SEPARATORS = ",;\t|"
 HEAD_CHARS = 100_000
+# Headings of the files that metaqa writes, where an apostrophe stands before a would-be formula.
+_GUARDED = {*map(simplify, HEADINGS.values()), "predicted"}
 _JSON_LINE = re.compile(r'^(\{\s*"|\[\s*\{)', re.MULTILINE)
 
 
@@ -38,7 +40,7 @@ def rows(text: str | Iterator[str], columns: Columns) -> Iterator[tuple[str, Any
     spaced = all(cell.startswith(" ") for cell in header[1][1:] if cell)
     asks = [columns.recognises("question", [n]) for n in header[1] if "question" in columns.names]
     split = _split(chain(top, lines), separator, spaced, header, asks)
-    if any(columns.recognises(field, header[1]) for field in HEADINGS.keys() & columns.names):
+    if not _GUARDED.isdisjoint(map(simplify, header[1])):
         split = ((place, [*map(without_formula_guard, cells)]) for place, cells in split)
     return tables.named(split, header, columns)
 

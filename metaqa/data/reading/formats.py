@@ -10,7 +10,7 @@ from typing import Any
 from metaqa.data.reading import delimited, json_values, objects, parquet, text, xlsx
 from metaqa.data.reading.columns import Columns
 from metaqa.data.reading.records import Record
-from metaqa.errors import UserError, option, some
+from metaqa.errors import UserError, option, printable, some
 from metaqa.settings import ReadSettings
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,10 @@ def records_in(
         raise UserError(f"{path}: {error}{FOR_DOCUMENTS * prose}") from error
     if "context" in columns.required and (unread := columns.passed_over()):
         log.warning(
-            "%s: columns or keys not read: %s (see %s)", path, some(unread), option("columns")
+            "%s: columns or keys not read: %s (see %s)",
+            printable(str(path)),
+            some(unread),
+            option("columns"),
         )
 
 

@@ -11,14 +11,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from metaqa.data.alignment import Repair, align
+from metaqa.data.alignment import align
 from metaqa.data.disk import Disk, DiskDict, DiskList
 from metaqa.data.reading import formats
 from metaqa.data.reading.columns import Columns
+from metaqa.data.reading.findings import FINDINGS as FINDINGS
+from metaqa.data.reading.findings import UNUSED_WORK, WHY_UNLABELLED, Finding, describe
 from metaqa.data.reading.markers import Markers
-from metaqa.data.reading.records import Record
-from metaqa.data.reading.suggestions import HEADINGS, UNCHECKED
-from metaqa.errors import UserError, option, some
+from metaqa.data.reading.records import Record, as_json
+from metaqa.data.reading.suggestions import HEADINGS
+from metaqa.data.reading.swapped import SwapSigns, swap_advice
+from metaqa.errors import UserError, option, printable, some
 from metaqa.examples import Answer, Example
 from metaqa.settings import ReadSettings
 
@@ -26,24 +29,6 @@ log = logging.getLogger(__name__)
 DEFAULTS = ReadSettings()
 _EXTENSIONS = re.compile(r"(\.(jsonl?|ndjson|csv|tsv|txt|xls[xm]?|parquet|gz))+$", re.IGNORECASE)
 _NOT_DATA = re.compile(r"(readme|licen[cs]e)(\.|$)", re.IGNORECASE)
-
-# What can befall a question, as said after a count. --strict refuses each of them.
-FINDINGS: dict[str, str] = {
-    Repair.TRIMMED: "had white space trimmed from an answer",
-    Repair.MOVED: "had a wrong or missing offset repaired",
-    Repair.RESPELLED: "had an answer that the passage has in another case, spacing or typography",
-    Repair.AMBIGUOUS: "had no offset for an answer that occurs more than once (took the first)",
-    Repair.DROPPED: "had an answer that is not in the passage (scored, but not trained on)",
-    Repair.WIDENED: "had an answer that began or ended inside a character (widened)",
-    Repair.OVERRULED: "had an answer whose offsets and text disagree (took the offsets)",
-    "unasked": "had a blank question (left out)",
-    "blank": "had a blank answer (with no other answer, read as unanswerable)",
-    "empty": "had an empty passage",
-    "unlabelled": "had no label (left out)",
-    UNCHECKED: "had a model's answer that nobody has checked (left out)",
-    "merged": "repeated an earlier id, passage and question (answers merged)",
-    "clashing": "had the id of another question (renamed ID~2, ID~3, ...)",
-}
 
 
 @dataclass
@@ -147,7 +132,7 @@ def files_in(path: Path) -> list[Path]:
             + formats.FOR_DOCUMENTS * prose
         )
     if skipped:
-        log.warning("%s: skipped, as not data files: %s", path, some(skipped))
+        log.warning("%s: skipped, as not data files: %s", printable(str(path)), some(skipped))
     return files
 
 
@@ -191,7 +176,7 @@ def _no_garbage_collection() -> Iterator[None]:
 
 
 def _load_file(path: Path, settings: ReadSettings, labelled: bool, store: _Store) -> Loaded:
-    name = _EXTENSIONS.sub("", path.name) or path.name
+    name = as_json(_EXTENSIONS.sub("", path.name) or path.name)  # a name need not be UTF-8
     columns = Columns(settings.columns, keep_others=bool(store.disk))
     return _aligned(
         path, name, formats.read_records(path, settings, columns), settings, labelled, store
@@ -207,18 +192,21 @@ def _aligned(
     store: _Store,
 ) -> Loaded:
     file, seen, markers, has_label = store.file(path), store.counts(), Markers(settings), False
-    passages: dict[str, str] = {}
+    passages, swapped = dict[str, str](), SwapSigns()
     for number, record in enumerate(records, 1):
         if not record.question.strip():
-            file.findings["unasked"].append(record.id or record.place)
+            file.findings[Finding.UNASKED].append(record.id or record.place)
             continue
         record.id, record.domain = record.id or f"{name}-{number}", record.domain or name
         markers.apply(record)
         has_label = has_label or _has_label(record)
-        if labelled and record.answers is None:
-            why = UNCHECKED if UNCHECKED in record.repairs else "unlabelled"
-            file.findings[why].append(record.id)
-            continue
+        swapped.watch(record)
+        if record.answers is None:
+            why = next((k for k in WHY_UNLABELLED if k in record.repairs), Finding.UNLABELLED)
+            if labelled or why in (*UNUSED_WORK, Finding.BLANK):
+                file.findings[why].append(record.id)
+            if labelled:
+                continue
         if not store.disk:
             record.context = passages.setdefault(record.context, record.context)
         try:
@@ -231,25 +219,33 @@ def _aligned(
             file.examples.append(example)
         else:
             file.examples[index] = _merged(file.examples[index], example)
-            file.findings["merged"].append(example.id)
-    if labelled and not has_label and UNCHECKED in file.findings:
-        raise UserError(
-            f"{path}: nobody has checked its answers, which are a model's; put an x under "
+            file.findings[Finding.MERGED].append(example.id)
+    if swapped.count > 1:
+        raise UserError(f"{path}: {swap_advice()}")
+    if labelled and not has_label:
+        raise UserError(f"{path}: {_why_no_labels(file)}")
+    if not has_label:  # an answer column that is yet to fill
+        file.findings.pop(Finding.BLANK, None)
+        if file.findings.pop(Finding.BLANK_UNANSWERABLE, None):
+            for index, example in enumerate(file.examples):
+                file.examples[index] = replace(example, labelled=False)
+    for warning in markers.warnings() + [swap_advice()] * swapped.count:
+        log.warning("%s", printable(f"{path}: {warning}"))
+    return file
+
+
+def _why_no_labels(file: Loaded) -> str:
+    if said := _sentences(file, UNUSED_WORK):
+        return f"holds no labels: {'; '.join(said)}"
+    if Finding.UNCHECKED in file.findings:
+        return (
+            "nobody has checked its answers, which are a model's; put an x under "
             f"`{HEADINGS['checked']}` beside each right one, and type over each wrong one"
         )
-    if labelled and not has_label:
-        raise UserError(
-            f"{path}: holds no answers, and this command needs them; "
-            "add an `answer` column or key, or give its name with "
-            + option("columns", ["answer=NAME"])
-        )
-    if not has_label and "blank" in file.findings:  # an answer column that is yet to fill
-        del file.findings["blank"]
-        for index, example in enumerate(file.examples):
-            file.examples[index] = replace(example, labelled=False)
-    for warning in markers.warnings():
-        log.warning("%s: %s", path, warning)
-    return file
+    return (
+        "holds no answers, and this command needs them; add an `answer` column or key, "
+        f"or give its name with {option('columns', ['answer=NAME'])}"
+    )
 
 
 def _has_label(record: Record) -> bool:
@@ -270,7 +266,7 @@ def _example(record: Record, findings: dict[str, list[str]]) -> Example:
         record.other_columns,
     )
     if not record.context or record.context.isspace():
-        findings["empty"].append(record.id)
+        findings[Finding.EMPTY].append(record.id)
     if record.answers is None:
         return bare
     answers: list[Answer] = []
@@ -278,7 +274,9 @@ def _example(record: Record, findings: dict[str, list[str]]) -> Example:
     kinds = set(record.repairs)
     for text, start in record.answers:
         if not text.strip():
-            kinds.add("blank")
+            kinds.add(
+                Finding.BLANK_AMONG_OTHERS if _has_label(record) else Finding.BLANK_UNANSWERABLE
+            )
             continue
         answer, repairs = align(record.context, text, start)
         kinds.update(repairs)
@@ -314,27 +312,20 @@ def _rename_clashes(loaded: Sequence[Loaded], store: _Store) -> None:
                 while uses.get(f"{example.id}~{number}") is not None:
                     number += 1
                 file.examples[index] = replace(example, id=f"{example.id}~{number}")
-                file.findings["clashing"].append(example.id)
+                file.findings[Finding.CLASHING].append(example.id)
             uses[example.id] = number
 
 
-def _sentences(file: Loaded) -> list[str]:
-    flag = option("blank_answers", "unlabelled")
-    said = FINDINGS | {
-        "blank": f"had a blank answer (with no other answer, and no {flag}, read as unanswerable)"
-    }
-    return [
-        f"{len(ids):,} {said[kind]}: {some(ids)}"
-        for kind in FINDINGS
-        if (ids := file.findings.get(kind))
-    ]
+def _sentences(file: Loaded, kinds: Iterable[str] = FINDINGS) -> list[str]:
+    found = ((kind, file.findings.get(kind)) for kind in kinds)
+    return [f"{len(ids):,} {describe(kind)}: {some(ids)}" for kind, ids in found if ids]
 
 
 def _announce(loaded: Sequence[Loaded]) -> None:
     """A warning for each kind of finding. A clean file goes unmentioned."""
     for file in loaded:
         for sentence in _sentences(file):
-            log.warning("%s: %s", file.path, sentence)
+            log.warning("%s: %s", printable(str(file.path)), sentence)
 
 
 def _announced(loaded: Sequence[Loaded]) -> list[Example]:

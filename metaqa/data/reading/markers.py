@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from metaqa.data.reading.findings import Finding
 from metaqa.data.reading.records import Record
 from metaqa.errors import option
 from metaqa.settings import ReadSettings
@@ -39,7 +40,7 @@ class Markers:
             others = record.other_answers
             record.other_answers = tuple(t for t in others if t.strip() != self._marker)
         elif self._blank_is_unlabelled and not any(texts):
-            record.answers = None
+            record.answers, record.repairs = None, (*record.repairs, Finding.BLANK)
         for text in {text for text in texts if 0 < len(text) <= _LONGEST} - {self._marker}:
             absent = _PHRASE.fullmatch(text) and text not in record.context
             if absent or text == self._ending or _CODE.fullmatch(text):

@@ -7,7 +7,7 @@ holds `qas`; a flat row is a question that holds its own passage.
 from collections.abc import Iterator
 from typing import Any
 
-from metaqa.data.reading import label_studio, mrqa, rows
+from metaqa.data.reading import annotation_tools, label_studio, mrqa, rows
 from metaqa.data.reading.columns import Columns
 from metaqa.data.reading.records import Record, as_list, as_object, as_text
 from metaqa.errors import UserError
@@ -36,13 +36,17 @@ def _walk(
             raise UserError(f"nesting is over the limit of {MAX_DEPTH} levels; flatten the data")
         name, children = "item", value
         if not isinstance(value, list):
-            fields = outer | columns.pick(as_object(value, "a passage or a question"))
+            value = as_object(value, "a passage or a question")
+            value, found = annotation_tools.flattened(value, columns)
+            fields = outer | columns.pick(value)
             if not depth and list(fields) == ["header"]:  # the first line of an MRQA file
                 return
             if not (name := _holder(fields, columns)):
                 if isinstance(fields.get("id"), str) and depth:
                     place = f"{place}, id {fields['id']}"
-                yield _record(place, value, fields, columns)
+                record = _record(place, value, fields, columns)
+                record.repairs += found
+                yield record
                 return
             children = as_list(fields[name])
             outer = {key: fields[key] for key in _INHERITED if key in fields}

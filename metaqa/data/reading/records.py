@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from metaqa.errors import UserError
+from metaqa.examples import refuse_half_characters
 
 MISSING = -1  # the offset of an answer that should state one and does not
 Stated = tuple[str, int | None]  # text and offset; None where the format has no offsets
@@ -25,7 +26,7 @@ class Record:
     answers: list[Stated] | None  # None: unlabelled
     other_answers: tuple[str, ...] = ()
     domain: str = ""
-    repairs: tuple[str, ...] = ()  # where its reader had to choose between offsets and text
+    repairs: tuple[str, ...] = ()  # what its reader found, and why it has no label
     other_columns: tuple[tuple[str, Any], ...] = ()  # those that are not read, where they are kept
 
 
@@ -39,11 +40,7 @@ class Unreadable:
 
 def as_text(value: Any, name: str) -> str:
     if isinstance(value, str):
-        try:
-            value.encode()  # JSON can escape half of a surrogate pair, which no tokenizer takes
-        except UnicodeEncodeError as error:
-            half = ascii(value[error.start])
-            raise UserError(f"`{name}` holds {half}, half of a character; delete it") from error
+        refuse_half_characters(value, f"`{name}`")
         return value
     if isinstance(value, Unreadable):
         raise UserError(value.why)
@@ -52,6 +49,11 @@ def as_text(value: Any, name: str) -> str:
     if isinstance(value, int | float):
         return str(value).removesuffix(".0")
     raise UserError(f"`{name}` is a {type(value).__name__}; make it one text")
+
+
+def as_shown(value: Any) -> str:
+    """As `as_text`, with the best guess at a cell whose text is unknown."""
+    return value.shown if isinstance(value, Unreadable) else as_text(value, "a cell")
 
 
 def as_json(value: Any) -> Any:

@@ -6,8 +6,16 @@ from typing import Any
 from metaqa.data.alignment import marked_span
 from metaqa.data.reading.columns import simplify
 from metaqa.data.reading.literals import unpack
-from metaqa.data.reading.records import Record, Stated, as_flag, as_list, as_offset, as_text
-from metaqa.data.reading.suggestions import UNCHECKED, is_suggestion, reviewed_answer
+from metaqa.data.reading.records import (
+    Record,
+    Stated,
+    as_flag,
+    as_list,
+    as_offset,
+    as_shown,
+    as_text,
+)
+from metaqa.data.reading.suggestions import is_suggestion, reviewed
 from metaqa.errors import UserError
 
 _ANSWER_KEYS = {"text": "text", "answer": "text", "answerstart": "start", "start": "start"}
@@ -19,18 +27,17 @@ def read(place: str, fields: dict[str, Any]) -> Record:
     context = as_text(fields.get("context"), "context")
     question = as_text(fields["question"], "question")
     if not question.strip():
-        return Record(place, as_text(fields.get("id"), "id"), context, question, None)
+        return Record(place, as_shown(fields.get("id")), context, question, None)
     others = _texts(_unpacked(fields.get("other_answers"), context))
     repairs: list[str] = []
     if is_suggestion(fields):
-        fields, checked = reviewed_answer(fields, context)
-        repairs += [] if checked else [UNCHECKED]
+        fields, repairs = reviewed(fields, context)
     answers = _answers(fields, context, repairs)
     if "is_impossible" in fields and as_flag(fields["is_impossible"], "is_impossible"):
         if any(text.strip() for text, _ in answers or ()):
             raise UserError("the question has an answer, yet `is_impossible`; remove one of them")
         answers = []
-    elif fields.get("is_impossible") is False and answers == [] and not others:
+    elif answers == [] and not others and _said_answerable(fields):
         answers = [("", None)]  # said to have an answer, so it is reported as blank
     return Record(
         place,
@@ -42,6 +49,11 @@ def read(place: str, fields: dict[str, Any]) -> Record:
         as_text(fields.get("domain"), "domain").strip(),
         tuple(repairs),
     )
+
+
+def _said_answerable(fields: dict[str, Any]) -> bool:
+    """Whether `is_impossible`, which is not true, is false and not just empty."""
+    return bool(as_text(fields.get("is_impossible"), "is_impossible").strip())
 
 
 def _answers(fields: dict[str, Any], context: str, repairs: list[str]) -> list[Stated] | None:
@@ -83,7 +95,7 @@ def _offsets(texts: list[Any], cell: Any) -> tuple[Any, Any]:
 
 
 def _paired(texts: Any, starts: Any) -> list[Stated]:
-    texts = as_list(texts)
+    texts = [""] if texts is None else as_list(texts)  # null is blank, unlike an empty list
     starts = [None] * len(texts) if starts in (None, "", []) else as_list(starts)
     if texts and len(texts) != len(starts):
         raise UserError(f"{len(texts)} answers have {len(starts)} offsets; give one each")

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from metaqa.data.reading.records import as_text
+from metaqa.data.reading.findings import Finding
+from metaqa.data.reading.records import Unreadable, as_offset, as_shown, as_text
 from metaqa.errors import UserError
 
 # Each field, and its column's heading.
@@ -12,9 +13,8 @@ HEADINGS = {
     "suggested": "metaqa_answer",
     "suggested_start": "metaqa_start",
 }
-UNCHECKED = "unchecked"  # a finding
-_YES = {"x", "✓", "✔", "✔️", "✅", "☑", "ok", "y", "yes", "true", "1", "1.0"}
-_NO = {"n", "no", "false", "0", "0.0"}
+_YES = {*"x✓✔✅☑☒√y1", "ok", "yes", "true", "1.0", "right", "correct", "checked"}
+_NO = {*"n0☐", "no", "false", "0.0", "wrong"}
 # A spreadsheet program would run such a CSV cell as a formula, so an apostrophe goes before it.
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 
@@ -23,21 +23,63 @@ def is_suggestion(fields: dict[str, Any]) -> bool:
     return not HEADINGS.keys().isdisjoint(fields)
 
 
-def reviewed_answer(fields: dict[str, Any], context: str) -> tuple[dict[str, Any], bool]:
-    """The fields with only an answer that was marked or rewritten, and whether there is one."""
-    mark = as_text(fields.get("checked"), "checked").strip().casefold()
+def reviewed(fields: dict[str, Any], context: str) -> tuple[dict[str, Any], list[str]]:
+    """The fields with only an answer that a person marked or rewrote, and what was found."""
+    fields, found = dict(fields), list[str]()
+    for name in ("id", "domain"):  # they only name the row, so it need not be refused
+        if isinstance(fields.get(name), Unreadable):
+            fields[name], found = as_shown(fields[name]), [Finding.REFORMATTED]
+    if "answer" not in fields:
+        return fields, found
+    mark = read_mark(fields.get("checked"))
+    rewritten = differ(fields["answer"], fields.get("suggested", fields["answer"]))
+    if not mark and not (rewritten and as_shown(fields["answer"]).strip()):
+        del fields["answer"]
+        return fields, [*found, _why_unlabelled(fields, mark, rewritten)]
+    answer = as_text(fields["answer"], "answer").strip()
+    if not answer:
+        return fields | {"answer": []}, found
+    if "suggested_start" in fields:
+        if rewritten:
+            _refuse_edited_suggestion(fields, answer, context)
+        # The suggestion's place also tells which occurrence of a rewritten answer is the nearest.
+        if not rewritten or context.count(answer) > 1:
+            fields.setdefault("answer_start", fields["suggested_start"])
+    return fields, found
+
+
+def read_mark(cell: Any) -> bool | None:
+    """Whether a person marked the answer as right; None if they left the cell empty."""
+    mark = as_text(cell, "checked").replace("\ufe0f", "").strip().casefold()
     if mark and mark not in _YES | _NO:
         raise UserError(f"`{HEADINGS['checked']}` is {mark[:40]!r}; write x, or leave it empty")
-    answer = as_text(fields.get("answer"), "answer").strip()
-    changed = answer.split() != as_text(fields.get("suggested", answer), "suggested").split()
-    if "answer" not in fields or not (mark in _YES or (changed and answer and not mark)):
-        return {key: value for key, value in fields.items() if key != "answer"}, False
-    if not answer:
-        return fields | {"answer": []}, True
-    # The suggestion's place also tells which occurrence of a rewritten answer is the nearest.
-    if "suggested_start" in fields and (not changed or context.count(answer) > 1):
-        return {"answer_start": fields["suggested_start"]} | fields, True
-    return fields, True
+    return mark in _YES if mark else None
+
+
+def differ(first: Any, second: Any) -> bool:
+    """Whether two cells differ in more than their white space."""
+    return as_shown(first).split() != as_shown(second).split()
+
+
+def _why_unlabelled(fields: dict[str, Any], mark: bool | None, cleared: bool) -> Finding:
+    if cleared:
+        return Finding.CLEARED
+    if "suggested" not in fields:
+        return Finding.NO_SUGGESTED_COLUMN
+    if "checked" not in fields:
+        return Finding.NO_CHECKED_COLUMN
+    return Finding.UNCHECKED if mark is None else Finding.MARKED_WRONG
+
+
+def _refuse_edited_suggestion(fields: dict[str, Any], answer: str, context: str) -> None:
+    """A correction in the wrong column would make the model's answer look like the person's."""
+    start, suggested = as_offset(fields["suggested_start"]), as_shown(fields["suggested"]).strip()
+    moved = suggested in context and not context.startswith(suggested, start)
+    if start >= 0 and moved and context.startswith(answer, start):
+        raise UserError(
+            f"`{HEADINGS['suggested']}`, which keeps what the model said, was typed over; "
+            f"type the right answer under `answer` too, and an x under `{HEADINGS['checked']}`"
+        )
 
 
 def formula_guarded(cell: str) -> str:

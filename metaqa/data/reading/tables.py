@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from metaqa.data.reading.annotation_tools import may_be_export
 from metaqa.data.reading.columns import Columns, simplify
 from metaqa.errors import UserError
 
@@ -44,7 +45,8 @@ def named(rows: Iterable[Row], header: Row, columns: Columns) -> Iterator[tuple[
         limit = f". At most {MAX_ROWS_ABOVE_HEADER} rows may lie above the header (the limit)"
         raise UserError(f"{header[0]}: {error}{limit if late else ''}") from error
     indices = {field: names.index(name) for field, name in fields.items()}
-    others = _other_columns(names, set(indices.values())) if columns.keep_others else {}
+    keep_others = columns.keep_others or may_be_export(tuple(names))
+    others = _other_columns(names, set(indices.values())) if keep_others else {}
     below = False
     for place, cells in rows:
         if not below or all(map(_blank, cells)):

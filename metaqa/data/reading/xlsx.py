@@ -8,9 +8,10 @@ import zipfile
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from decimal import ROUND_HALF_UP, Decimal, localcontext
+from itertools import product
 from typing import Any, BinaryIO
 
-from metaqa.data.reading import tables
+from metaqa.data.reading import document_table, tables
 from metaqa.data.reading.columns import Columns
 from metaqa.data.reading.records import Unreadable
 from metaqa.data.reading.text import check_size
@@ -37,9 +38,15 @@ def rows(data: bytes | BinaryIO, columns: Columns) -> Iterator[tuple[str, Any]]:
     headers = {name: tables.likeliest_header(grid, columns) for name, grid in sheets.items()}
     ranks = {name: tables.rank(header, columns) for name, header in headers.items()}
     chosen = [name for name in sheets if ranks[name][0] == len(columns.required)]
+    skipped = [name for name in sheets if name not in chosen and sheets[name]]
+    for name, table in product(chosen, skipped):
+        pair = sheets[name], headers[name], sheets[table]
+        if table in skipped and (corrected := document_table.with_corrections(*pair, columns)):
+            sheets[name] = corrected
+            skipped.remove(table)
     for name in chosen or sorted(ranks, key=ranks.__getitem__, reverse=True)[:1]:
         yield from tables.named(sheets[name], headers[name], columns)
-    if skipped := [name for name in sheets if name not in chosen and sheets[name]]:
+    if skipped:
         log.warning("skipped worksheets that lack the header: %s", some(skipped))
 
 

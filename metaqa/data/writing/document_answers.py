@@ -1,73 +1,51 @@
-"""The files of `ask`: the questions that it reads, and the answers that it writes."""
+"""The answers of `ask`, as JSON Lines or sheets."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
-from metaqa.data.reading import formats
-from metaqa.data.reading.columns import Columns
-from metaqa.data.reading.text import decode, read_bytes
+from metaqa.data.reading.columns import CONFIDENCE, DOCUMENT
+from metaqa.data.reading.document_table import NOT_READ, heading
+from metaqa.data.reading.records import as_json
 from metaqa.data.writing.rows import json_line
 from metaqa.data.writing.sheets import review_row, write_sheet
-from metaqa.errors import UserError
 from metaqa.examples import DocumentAnswer, Example, Prediction
 from metaqa.files import atomic
-from metaqa.settings import ReadSettings
 
 ANSWER_SUFFIXES = (".jsonl", ".xlsx", ".csv")
 _Found = Sequence[tuple[Example, list[DocumentAnswer]]]  # each question, and its answers
 
 
-class _QuestionColumns(Columns):
-    """A question needs no passage here, and all else in its row is the user's own."""
+def write_document_answers(
+    path: Path, found: _Found, each: bool, domain: str, passed_over: Mapping[str, str]
+) -> None:
+    """A row for each answer, and one for a question that has none.
 
-    names: ClassVar = {
-        field: Columns.names[field] for field in ("id", "question", "data", "paragraphs", "qas")
-    }
-    required = ("question",)
-
-
-def read_questions(path: Path, settings: ReadSettings) -> list[Example]:
-    """From a .txt file, a question a line; or from any file of data, with its other columns."""
-    if not path.is_file():
-        raise UserError(f"{path}: no such file; check the path")
-    if path.suffix.lower() != ".txt":
-        columns = _QuestionColumns(settings.columns, keep_others=True)
-        records = formats.read_records(path, settings, columns)
-        rows = [(record.id, record.question, record.other_columns) for record in records]
-    else:
-        try:
-            lines = decode(read_bytes(path), settings.encoding).splitlines()
-        except UserError as error:
-            raise UserError(f"{path}: {error}") from error
-        rows = [("", line, ()) for line in lines]
-    questions = [
-        Example(key or str(number), "", question.strip(), labelled=False, _columns=others)
-        for number, (key, question, others) in enumerate(rows, 1)
-        if question.strip()
-    ]
-    if not questions:
-        raise UserError(f"{path}: holds no questions; write one on each line")
-    return questions
-
-
-def write_document_answers(path: Path, found: _Found, each: bool, domain: str) -> None:
-    """A row for each answer, and one for a question that has none. With `each`, a table too."""
-    pairs = [
-        (question, answer, number)
-        for question, answers in found
-        for number, answer in enumerate(answers or [_no_answer(question)], 1)
-    ]
+    With `each` there is a table too, and rows that say why each file in `passed_over` was not read.
+    """
+    unread = passed_over if each else {}
     with atomic(path) as partial:
         if path.suffix.lower() == ".jsonl":
             with partial.open("w", encoding="utf-8", newline="") as handle:
-                handle.writelines(json_line(_json_row(q, answer)) for q, answer, _ in pairs)
+                handle.writelines(map(json_line, _json_rows(found, unread)))
         elif each and path.suffix.lower() == ".csv":
-            write_sheet(partial, _table(found))
+            write_sheet(partial, _table(found, unread))
         else:
-            rows = (_sheet_row(*pair, domain) for pair in pairs)
-            write_sheet(partial, rows, {"table": _table(found)} if each else {})
+            rows = (
+                _sheet_row(question, answer, number, domain)
+                for question, answers in found
+                for number, answer in enumerate(answers or [_no_answer(question)], 1)
+            )
+            write_sheet(partial, rows, {"table": _table(found, unread)} if each else {})
+
+
+def _json_rows(found: _Found, unread: Mapping[str, str]) -> Iterator[dict[str, Any]]:
+    for question, answers in found:
+        yield from (_json_row(question, answer) for answer in answers or [_no_answer(question)])
+        for name, why in unread.items():
+            blank = replace(_no_answer(question), document=name)
+            yield _json_row(question, blank) | {"passed_over": as_json(why)}
 
 
 def _no_answer(question: Example) -> DocumentAnswer:
@@ -76,11 +54,11 @@ def _no_answer(question: Example) -> DocumentAnswer:
 
 def _json_row(question: Example, answer: DocumentAnswer) -> dict[str, Any]:
     others = {"columns": dict(question.other_columns)} if question.other_columns else {}
-    return {"id": question.id, **asdict(answer), **others}
+    return {"id": question.id, **asdict(answer), "document": as_json(answer.document), **others}
 
 
 def _sheet_row(question: Example, answer: DocumentAnswer, number: int, domain: str) -> Any:
-    key = question.id if number == 1 else f"{question.id}/{number}"
+    key = question.id if number == 1 else f"{question.id}#{number}"  # 1/2 would become a date
     start = answer.start - answer.context_start if answer.text else 0
     return review_row(
         replace(question, id=key, context=answer.context, domain=domain),
@@ -91,13 +69,11 @@ def _sheet_row(question: Example, answer: DocumentAnswer, number: int, domain: s
     )
 
 
-def _table(found: _Found) -> list[dict[str, Any]]:
+def _table(found: _Found, unread: Mapping[str, str]) -> list[dict[str, Any]]:
     """A row for each document, with each question's answer and its confidence."""
-    rows: list[dict[str, Any]] = [{"document": answer.document} for answer in found[0][1]]
+    rows: list[dict[str, Any]] = [{DOCUMENT: answer.document} for answer in found[0][1]]
     for question, answers in found:
-        name = question.question
-        while name in rows[0]:
-            name += " (again)"
+        name = heading(question.question.strip(), rows[0])
         for row, answer in zip(rows, answers, strict=True):
-            row |= {name: answer.text, f"{name} confidence": answer.confidence}
-    return rows
+            row |= {name: answer.text, name + CONFIDENCE: answer.confidence}
+    return rows + [{DOCUMENT: name, NOT_READ: why} for name, why in unread.items()]

@@ -3,11 +3,8 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from metaqa.data.writing.predictions import Pairs, prediction_row
 from metaqa.data.writing.rows import json_line
@@ -28,24 +25,6 @@ class PartialAnswers:
         self.path, self.count = out.with_name(f"{out.name}.partial"), 0
         self._job: Mapping[str, Any] = {}
         self._whole_bytes = 0
-
-    @contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Keeps out a second process, whose lines would mix with ours."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        name = self.path.with_name(f".{self.path.name}.lock")
-        try:
-            lock = FileLock(name).acquire(timeout=0)
-        except Timeout as error:
-            raise UserError(
-                f"{self.path}: another command is writing it; wait, or choose another "
-                + option("out")
-            ) from error
-        try:
-            with lock:
-                yield
-        finally:
-            name.unlink(missing_ok=True)
 
     def start(self, job: Mapping[str, Any], ids: Iterable[str], resume: bool) -> None:
         """Count the answers that need not be found again."""

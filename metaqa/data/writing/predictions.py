@@ -1,17 +1,15 @@
-"""Predictions files. The suffix chooses what is written; the content says how to read it."""
+"""Predictions files. The suffix chooses what is written."""
 
 import csv
 import json
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from metaqa.data.disk import Disk, DiskDict
-from metaqa.data.reading import formats
-from metaqa.data.reading.columns import Columns
-from metaqa.data.reading.records import as_list, as_object, as_text
-from metaqa.data.writing.rows import check_target, json_line
+from metaqa.data.reading.suggestions import formula_guarded
+from metaqa.data.writing.rows import json_line
 from metaqa.data.writing.sheets import MAX_ROWS, fits_a_cell, review_row, write_sheet
 from metaqa.errors import UserError
 from metaqa.examples import Example, Prediction
@@ -20,79 +18,16 @@ from metaqa.files import atomic
 Pairs = Iterable[tuple[Example, Prediction]]
 
 
-def check_output_path(path: Path) -> None:
-    check_target(path, WRITERS)
-
-
 def write_predictions(
-    path: Path, examples: Iterable[Example], predictions: Iterable[Prediction]
+    path: Path,
+    examples: Iterable[Example],
+    predictions: Iterable[Prediction],
+    submission: bool = False,
 ) -> None:
-    check_output_path(path)
+    """A `submission` is RobustQA's CSV file, in which even a would-be formula stays as it is."""
+    write = _write_submission if submission else WRITERS[path.suffix.lower()]
     with atomic(path) as partial:
-        WRITERS[path.suffix.lower()](partial, zip(examples, predictions, strict=True))
-
-
-def read_predictions(path: Path) -> dict[str, str]:
-    """The predicted text for each id."""
-    return {key: best.text for key, best in read_answers(path)[0].items()}
-
-
-def read_answers(path: Path) -> tuple[dict[str, Prediction], bool]:
-    """The prediction for each id, as far as the file tells it, and if all have a confidence."""
-    if not path.exists() or path.is_dir():
-        raise UserError(f"{path}: no such file; pass one that `metaqa predict` wrote")
-    found: dict[str, Prediction] = {}
-    rated = True
-    try:
-        for place, key, text, fields in _entries(path):
-            start, confidence = (_number(fields.get(name)) for name in ("start", "confidence"))
-            rated, at = rated and confidence is not None and confidence <= 1, int(start or 0)
-            best = Prediction(text, at, at + len(text), confidence or 0.0)
-            if found.setdefault(key, best).text != text:
-                raise UserError(f"{place}: id {key} has two different predictions; keep one")
-        if not found:
-            raise UserError("holds no predictions; pass a file that `metaqa predict` wrote")
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from error
-    return found, rated
-
-
-def _number(cell: Any) -> float | None:
-    """None for any cell that is not a number from 0 on: the file need not be ours."""
-    with suppress(TypeError, ValueError, OverflowError):
-        if 0 <= (number := float(cell)) < float("inf"):
-            return number
-    return None
-
-
-def _entries(path: Path) -> Iterator[tuple[str, str, str, dict[str, Any]]]:
-    columns = PredictionColumns()
-    for place, value in formats.values(path, "utf-8", columns):
-        try:
-            for item in as_list(value):
-                row = as_object(item, "predictions")
-                is_row = all(columns.recognises(field, row) for field in columns.required)
-                fields = columns.pick(row) if is_row else {}
-                for key, text in [(fields["id"], fields["answer"])] if is_row else row.items():
-                    said = as_text(text, f"the prediction for {key}")
-                    yield place, as_text(key, "id"), said, fields
-        except UserError as error:
-            raise UserError(f"{place}: {error}") from error
-
-
-class PredictionColumns(Columns):
-    """The column names that a predictions file may use."""
-
-    names: ClassVar = {
-        "id": ("id", "qid"),
-        "answer": ("metaqaanswer", "predicted", "predictiontext", "prediction", "text", "answer"),
-        "start": ("metaqastart", "start"),
-        "confidence": ("confidence",),
-    }
-    required = ("id", "answer")
-
-    def lacking(self, field: str, names: Iterable[str]) -> UserError:
-        return UserError("not a predictions file; a sheet needs the columns Id and Predicted")
+        write(partial, zip(examples, predictions, strict=True))
 
 
 def _write_json(path: Path, pairs: Pairs) -> None:
@@ -107,13 +42,18 @@ def _write_json(path: Path, pairs: Pairs) -> None:
         handle.write("\n}\n")
 
 
-def _write_csv(path: Path, pairs: Pairs) -> None:
+def _write_csv(path: Path, pairs: Pairs, cell: Callable[[str], str] = formula_guarded) -> None:
     with closing(Disk()) as disk, path.open("w", encoding="utf-8", newline="") as handle:
         texts, writer = DiskDict(disk), csv.writer(handle)
         for example, prediction in pairs:
             texts[example.id] = sorted([*texts.get(example.id, []), prediction.text])
         writer.writerow(("Id", "Predicted"))
-        writer.writerows((key, text) for key, same in texts.items(by_key=True) for text in same)
+        for key, same in texts.items(by_key=True):
+            writer.writerows((cell(key), cell(text)) for text in same)
+
+
+def _write_submission(path: Path, pairs: Pairs) -> None:
+    _write_csv(path, pairs, str)
 
 
 def _write_jsonl(path: Path, pairs: Pairs) -> None:

@@ -1,24 +1,13 @@
 """Examples to files: flat rows in JSON Lines, or SQuAD JSON."""
 
 import json
-import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from metaqa.errors import UserError
 from metaqa.examples import Example
 from metaqa.files import atomic
-
-
-def check_target(path: Path, suffixes: Collection[str]) -> None:
-    """Refuse a path that cannot be written, before the work that would fill it."""
-    if path.suffix.lower() not in suffixes or path.is_dir():
-        raise UserError(f"{path}: name an output file that ends in {', '.join(suffixes)}")
-    folder = next(parent for parent in path.parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise UserError(f"{path}: {folder} is not a folder that you can write to; choose another")
 
 
 def write_rows(path: Path, examples: Iterable[Example]) -> None:

@@ -1,25 +1,22 @@
 """Sheets for people: answers to read, correct and train on. Every text in them stays text."""
 
 import csv
+import errno
 import json
 import logging
+import os
 import re
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
-from itertools import takewhile
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from metaqa.data.disk import Disk, DiskList
-from metaqa.data.reading import formats, xlsx
-from metaqa.data.reading.columns import Columns, is_read_back, simplify
-from metaqa.data.reading.suggestions import (
-    HEADINGS,
-    formula_guarded,
-    is_suggestion,
-    reviewed_answer,
-)
-from metaqa.errors import UserError, option
+from metaqa.data.reading.columns import is_read_back, simplify
+from metaqa.data.reading.suggestions import HEADINGS, formula_guarded
+from metaqa.errors import UserError
 from metaqa.examples import Example, Prediction
 
 _log = logging.getLogger(__name__)
@@ -56,28 +53,6 @@ def review_row(example: Example, best: Prediction, **more: Any) -> dict[str, Any
     return row | ours
 
 
-def refuse_checked_sheet(path: Path) -> None:
-    """A sheet that we wrote is the user's once they have checked a row of it."""
-    if not path.is_file() or path.suffix.lower() not in (".xlsx", ".csv"):
-        return
-    columns, checked = Columns(), False
-    xlsx.log.disabled = True  # what it passes over in this file is of no concern here
-    try:
-        with suppress(UserError):
-            rows = (
-                columns.pick(row)
-                for _, row in formats.values(path, "latin-1", columns)
-                if isinstance(row, dict)
-            )
-            checked = any(reviewed_answer(row, "")[1] for row in takewhile(is_suggestion, rows))
-    finally:
-        xlsx.log.disabled = False
-    if checked:
-        raise UserError(
-            f"{path}: holds checked answers; move it, or choose another {option('out')}"
-        )
-
-
 def write_sheet(
     path: Path, rows: Iterable[_Row], before: Mapping[str, Sequence[_Row]] = {}
 ) -> None:
@@ -90,12 +65,16 @@ def write_sheet(
         if path.suffix.lower() == ".csv":
             _write_csv(path, list(names), kept)
         else:
-            sheets = {title: (list(own[0]), own) for title, own in before.items()}
+            sheets = {
+                title: ([*{name: None for row in own for name in row}], own)
+                for title, own in before.items()
+            }
             _write_workbook(path, sheets | {"answers" if before else "Sheet": (list(names), kept)})
 
 
 def _write_csv(path: Path, names: list[str], rows: Iterable[_Row]) -> None:
-    with path.open("w", encoding="utf-8-sig", newline="") as handle:  # Excel needs the mark
+    # Excel needs the byte-order mark. A file's name may hold bytes that are no characters.
+    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as handle:
         writer = csv.writer(handle)
         writer.writerow(map(formula_guarded, names))
         for row in rows:
@@ -106,11 +85,10 @@ def _write_csv(path: Path, names: list[str], rows: Iterable[_Row]) -> None:
 
 
 def _write_workbook(path: Path, sheets: Mapping[str, tuple[list[str], Any]]) -> None:
-    from openpyxl import Workbook
     from openpyxl.utils import get_column_letter
 
-    book, cut = Workbook(write_only=True), dict[str, int]()
-    try:
+    cut = dict[str, int]()
+    with _workbook(path) as book:
         for title, (names, rows) in sheets.items():
             if len(rows) >= MAX_ROWS or len(names) > _MAX_COLUMNS:
                 raise UserError(f"{path.name}: too many rows or columns for Excel; write .jsonl")
@@ -123,14 +101,54 @@ def _write_workbook(path: Path, sheets: Mapping[str, tuple[list[str], Any]]) -> 
             for row in rows:
                 fitted = dict(_fitted(row, cut))
                 sheet.append([_cell(sheet, name, fitted.get(name)) for name in names])
-    finally:
-        book.save(path)  # which also removes openpyxl's temporary file
     for name, count in cut.items():
         how = "to the part around the answer" if name == "context" else "short"
         _log.warning(
             "%s: %d cells of `%s` are too long for Excel, and are cut %s; .jsonl holds them whole",
             *(path.name, count, name, how),
         )
+
+
+@contextmanager
+def _workbook(path: Path) -> Iterator[Any]:
+    """A workbook to fill, which is then saved. A failure to write is one OSError.
+
+    openpyxl's temporary files lie beside `path`, in its staging folder, and not in TMPDIR, where
+    the passages would outlast a kill.
+    """
+    from openpyxl import Workbook
+    from openpyxl.writer.excel import ExcelWriter
+
+    book: Any = Workbook(write_only=True)
+    usual = tempfile.tempdir
+    with tempfile.TemporaryDirectory(dir=path.parent, ignore_cleanup_errors=True) as folder:
+        try:
+            tempfile.tempdir = folder
+            yield book
+            for sheet in book.worksheets:
+                sheet.close()
+            for file in Path(folder).iterdir():
+                _check_whole(file)
+            with ZipFile(path, "w", ZIP_DEFLATED) as archive:
+                ExcelWriter(book, archive).save()
+        except Exception as error:
+            if type(error).__name__ != "SerialisationError":  # lxml's, where that is installed
+                raise
+            number = getattr(errno, str(error).removeprefix("IO_"), errno.EIO)
+            raise OSError(number, os.strerror(number)) from error
+        finally:
+            tempfile.tempdir = usual
+            for sheet in book.worksheets:  # one left open would print a traceback at exit
+                with suppress(Exception):
+                    sheet.close()
+
+
+def _check_whole(worksheet: Path) -> None:
+    """lxml says nothing if the disk fills during its last write."""
+    with worksheet.open("rb") as handle:
+        handle.seek(max(worksheet.stat().st_size - 20, 0))
+        if not handle.read().rstrip().endswith(b"</worksheet>"):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 def _fitted(row: _Row, cut: dict[str, int]) -> Iterator[tuple[str, Any]]:
