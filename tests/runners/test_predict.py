@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from metaqa.data.writing.partial_answers import PartialAnswers
 from metaqa.data.writing.predictions import WRITERS
 from metaqa.examples import Prediction
+from metaqa.files import sole_writer
 from metaqa.inference.reader import Reader
 
 ROOT = Path(__file__).parents[2]
@@ -81,11 +81,12 @@ def test_a_stopped_command_goes_on_to_the_same_file(metaqa, reader, suffix):
     out = f"a{suffix}"
     Path(out).write_text("old")
     reader.stop_at = 3
-    metaqa(*COMMAND, out, status=130)
+    metaqa(*COMMAND, out, "--overwrite", status=130)
     assert Path(out).read_text() == "old"
     partial = Path(f"{out}.partial")
     partial.write_bytes(partial.read_bytes()[:-9])  # torn
-    assert "2 of 5 are answered" in metaqa(*COMMAND, out, "--resume", "--batch-size", 2).err
+    said = metaqa(*COMMAND, out, "--overwrite", "--resume", "--batch-size", 2).err
+    assert "2 of 5 are answered" in said
     assert reader.asked == ["e", "b", "e~2", "e~2", "b~2", "c"]
     assert {path.name for path in Path().iterdir()} == {out, "in.jsonl", "model"}
     metaqa(*COMMAND, f"whole{suffix}")
@@ -128,7 +129,7 @@ def test_a_users_file_under_the_partial_name_is_spared(metaqa, reader):
 
 
 def test_two_commands_cannot_share_an_output(metaqa, reader):
-    with PartialAnswers(Path("a.json")).claimed():
+    with sole_writer(Path("a.json")):
         assert "another command is writing it" in metaqa(*COMMAND, "a.json", status=2).err
 
 

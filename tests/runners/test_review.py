@@ -76,13 +76,19 @@ def test_only_checked_and_corrected_rows_are_labels(run, command, out, caplog):
     rows[5]["answer"] = "red\xa0mill "
     rows[4] |= {"answer": "blue", "checked (x)": "no"}
     save(out, rows)
-    assert golds(out) == {"what?": [("red mill", 23)], "what??": [("tower", 16)], "what???": []}
-    assert "3 had a model's answer that nobody has checked" in caplog.text
+    assert golds(out) == {
+        "what?": [("red mill", 23)],
+        "what??": [("tower", 16)],
+        "what???": [],
+        "what?????": [("blue", 11)],
+    }
+    assert "1 had a model's answer that nobody has checked" in caplog.text
+    assert "1 had a cleared answer" in caplog.text
     assert load_examples(out)[0].context == PASSAGE
 
-    assert "holds checked answers" in run(command, "--input", "in.csv", "--out", out, status=2).err
+    assert "it was edited" in run(command, "--input", "in.csv", "--out", out, status=2).err
     run("suggest", "--input", out, "--out", "next.xlsx")
-    assert sorted(len(row["question"]) for row in table("next.xlsx")) == [8, 9, 10]
+    assert sorted(len(row["question"]) for row in table("next.xlsx")) == [8, 10]
     assert list(table("next.xlsx")[0]) == list(rows[0])
 
 
@@ -91,7 +97,7 @@ def test_any_one_of_our_columns_keeps_suggestions_from_training(run, kept):
     run("predict", "--input", "in.csv", "--out", "a.xlsx")
     wanted = ("context", "question", "answer", kept)
     save("b.xlsx", [{name: row[name] for name in wanted} for row in table("a.xlsx")])
-    with pytest.raises(UserError, match="nobody has checked"):
+    with pytest.raises(UserError, match=r"holds no labels: 6 had .* the column `.*` is missing"):
         load_examples("b.xlsx")
 
 

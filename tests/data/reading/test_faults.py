@@ -16,11 +16,11 @@ import pytest
 from metaqa.data.alignment import align
 from metaqa.data.reading import text as text_module
 from metaqa.data.reading.loading import load, load_files
-from metaqa.data.writing.predictions import read_predictions, write_predictions
+from metaqa.data.writing.predictions import write_predictions
 from metaqa.errors import UserError
 from metaqa.examples import Answer, Prediction
 from metaqa.settings import ReadSettings
-from tests.data.reading.test_formats import ASKED, NOON, PASSAGE, loaded
+from tests.data.reading.test_formats import ASKED, NOON, PASSAGE, loaded, predicted
 from tests.data.writing.test_sheets import BODY, CLEAN, HEADER, as_csv, saved, workbook
 
 FAULTS = Path(__file__).parents[2] / "faults"
@@ -83,7 +83,7 @@ def test_notes_are_not_answers_wherever_they_stand(tmp_path: Path) -> None:
     on_the_span = {"from_name": "why", "value": SPAN["value"] | {"text": ["cost"]}}
     assert loaded(tmp_path, task([SPAN, box, on_the_span], [box]))[0].answers == NOON
     tasks = [task([SPAN]), task([box | {"from_name": "comment"}]) | {"id": 2}]
-    assert [example.golds for example in loaded(tmp_path, tasks)] == [["noon"], []]
+    assert [example.golds for example in loaded(tmp_path, tasks)] == [["noon"]]
 
 
 @pytest.mark.parametrize(
@@ -133,13 +133,13 @@ def test_other_markers_are_noticed(tmp_path: Path, caplog: Log, rows: str, warne
     assert ("no_answer=" in caplog.text) == warned
 
 
-def test_blank_answers_may_mean_not_yet_labelled(tmp_path: Path, caplog: Log) -> None:
+def test_blank_answers_mean_unanswerable_only_if_asked(tmp_path: Path, caplog: Log) -> None:
     sheet = "id,context,question,answer\na,A mill,What?,mill\nb,A mill,Who?,\nc,A mill,Why?,-"
-    assert loaded(tmp_path, sheet)[1].unanswerable
-    assert "blank_answers='unlabelled'" in caplog.text
-    examples = loaded(tmp_path, sheet, blank_answers="unlabelled", no_answer="-")
+    examples = loaded(tmp_path, sheet, no_answer="-")
     assert [(e.id, e.unanswerable) for e in examples] == [("a", False), ("c", True)]
-    assert "(left out): b" in caplog.text
+    assert "only with blank_answers='unanswerable' (left out): b" in caplog.text
+    assert loaded(tmp_path, sheet, blank_answers="unanswerable")[1].unanswerable
+    assert "(read as unanswerable): b" in caplog.text
 
 
 def test_a_blank_question_is_left_out_and_reported(tmp_path: Path, caplog: Log) -> None:
@@ -194,7 +194,7 @@ def test_a_workbook_holds_characters_that_xml_forbids(tmp_path: Path) -> None:
     [example] = load(FAULTS / "character-that-xml-forbids.jsonl", labelled=False)
     write_predictions(tmp_path / "a.xlsx", [example], [Prediction("name_x0041_")])
     assert openpyxl.load_workbook(tmp_path / "a.xlsx").active["B2"].value == "what _xFFFE_ is it"
-    assert read_predictions(tmp_path / "a.xlsx") == {example.id: "name_x0041_"}
+    assert predicted(tmp_path / "a.xlsx") == {example.id: "name_x0041_"}
 
 
 def test_escapes_in_shared_strings_are_undone_once(tmp_path: Path) -> None:
@@ -213,7 +213,7 @@ def test_escapes_in_shared_strings_are_undone_once(tmp_path: Path) -> None:
             for old, new in edits.items():
                 part = part.replace(old, new).replace("sharedStrings.xml", "text.xml")
             book.writestr(name, part)
-    assert read_predictions(tmp_path / "a.xlsx") == {"a": "a_x0041_ 🎉"}
+    assert predicted(tmp_path / "a.xlsx") == {"a": "a_x0041_ 🎉"}
 
 
 def test_gzip_past_its_limit_is_refused_in_little_memory(

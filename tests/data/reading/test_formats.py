@@ -13,7 +13,7 @@ from metaqa.data.reading import json_values
 from metaqa.data.reading import text as text_module
 from metaqa.data.reading.literals import unpack
 from metaqa.data.reading.loading import load
-from metaqa.data.writing.predictions import read_predictions
+from metaqa.data.reading.predictions import read_answers
 from metaqa.errors import UserError
 from metaqa.evaluation.metrics import score
 from metaqa.examples import MAX_PASSAGE_CHARS, Answer, Example
@@ -34,6 +34,10 @@ def loaded(folder: Path, content: Any, labelled: bool = True, **settings: Any) -
         content = (content if isinstance(content, str) else json.dumps(content)).encode()
     (folder / "flat").write_bytes(content)
     return load(folder / "flat", ReadSettings(**settings), labelled=labelled)
+
+
+def predicted(path: Path) -> dict[str, str]:
+    return {key: best.text for key, best in read_answers(path)[0].items()}
 
 
 def as_parquet(rows: list[Any]) -> bytes:
@@ -240,7 +244,7 @@ def test_every_wild_question_has_a_true_offset(real_data: Path, name: str, count
 
 def test_mrqa_predictions_score_as_by_the_official_scorer(real_data: Path) -> None:
     examples = load(real_data / "wild" / "SQuAD.jsonl.gz")
-    predictions = read_predictions(real_data / "reference" / "mrqa_squad_predictions.json")
+    predictions = predicted(real_data / "reference" / "mrqa_squad_predictions.json")
     scores = score([e for e in examples if e.id in predictions], predictions)["all"]
     assert (len(examples), scores["n"]) == (10_507, 216)
     assert (scores["em"], scores["f1"]) == pytest.approx((89.3519, 92.6230), abs=1e-4)

@@ -67,8 +67,8 @@ def test_a_file_without_answers_is_for_prediction_alone(tmp_path: Path, sheet: s
 
 def test_blank_and_missing_answers_among_others_are_said(tmp_path: Path, caplog: Log) -> None:
     examples = loaded(tmp_path, [ANSWERED, ASKED | {"id": "b", "answer": " "}, ASKED | {"id": "c"}])
-    assert [(e.id, e.unanswerable) for e in examples] == [("a", False), ("b", True)]
-    assert "read as unanswerable): b" in caplog.text
+    assert [(e.id, e.unanswerable) for e in examples] == [("a", False)]
+    assert "(left out): b" in caplog.text
     assert "(left out): c" in caplog.text
 
 

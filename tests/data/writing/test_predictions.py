@@ -7,14 +7,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from metaqa.data.writing.predictions import (
-    WRITERS,
-    check_output_path,
-    read_predictions,
-    write_predictions,
-)
+from metaqa.data.writing.predictions import WRITERS, write_predictions
 from metaqa.errors import UserError
 from metaqa.examples import Example, Prediction
+from tests.data.reading.test_formats import predicted
 
 TEXTS = {"b": "=1+1", "007": 'a, "b"\r\nc\x0b é', "a": "", "c": "None", "d": "#N/A"}
 EXAMPLES = [Example(key, text, "=Who?") for key, text in TEXTS.items()]
@@ -25,11 +21,11 @@ PREDICTIONS = [Prediction(text, 0, len(text), 0.5) for text in TEXTS.values()]
 def test_every_format_reads_back(tmp_path: Path, suffix: str) -> None:
     path = tmp_path / "new" / f"out{suffix}"
     write_predictions(path, EXAMPLES, iter(PREDICTIONS))
-    assert read_predictions(path) == TEXTS
+    assert predicted(path) == TEXTS
 
 
 AWKWARD = st.lists(
-    st.sampled_from([*'\0\t\n\r\x0b\x85\ufeff\uffff ,;|"{=é🎉_', "_x0041", "x005F_"]), max_size=6
+    st.sampled_from([*"\0\t\n\r\x0b\x85\ufeff\uffff ,;|\"{='-é🎉_", "_x0041", "x005F_"]), max_size=6
 ).map("".join)
 
 
@@ -43,7 +39,7 @@ def test_any_text_reads_back(
     path = tmp_path_factory.getbasetemp() / f"any{suffix}"
     examples = [Example(key, text, text) for key, text in texts.items()]
     write_predictions(path, examples, map(Prediction, texts.values()))
-    assert read_predictions(path) == texts
+    assert predicted(path) == texts
 
 
 def test_json_keeps_the_order_of_the_questions(tmp_path: Path) -> None:
@@ -53,7 +49,7 @@ def test_json_keeps_the_order_of_the_questions(tmp_path: Path) -> None:
 
 
 def test_the_submission_is_exact_and_sorted(tmp_path: Path) -> None:
-    write_predictions(tmp_path / "out.csv", EXAMPLES[::2], PREDICTIONS[::2])
+    write_predictions(tmp_path / "out.csv", EXAMPLES[::2], PREDICTIONS[::2], submission=True)
     assert (tmp_path / "out.csv").read_bytes() == b"Id,Predicted\r\na,\r\nb,=1+1\r\nd,#N/A\r\n"
 
 
@@ -91,14 +87,6 @@ def test_a_failure_leaves_the_old_file(tmp_path: Path) -> None:
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
-def test_a_wrong_output_path_is_refused(tmp_path: Path) -> None:
-    with pytest.raises(UserError, match=r"out\.txt: .* \.json, \.jsonl, \.csv, \.xlsx"):
-        check_output_path(tmp_path / "out.txt")
-    (tmp_path / "file").touch()
-    with pytest.raises(UserError, match="file is not a folder"):
-        check_output_path(tmp_path / "file" / "below" / "out.json")
-
-
 @pytest.mark.parametrize(
     "content",
     [
@@ -109,7 +97,7 @@ def test_a_wrong_output_path_is_refused(tmp_path: Path) -> None:
 )
 def test_other_tools_predictions(tmp_path: Path, content: str) -> None:
     (tmp_path / "p").write_text(content, "utf-8")
-    assert read_predictions(tmp_path / "p") == {"07": "1.50"}
+    assert predicted(tmp_path / "p") == {"07": "1.50"}
 
 
 @pytest.mark.parametrize(
@@ -125,4 +113,4 @@ def test_other_tools_predictions(tmp_path: Path, content: str) -> None:
 def test_unclear_predictions_are_refused(tmp_path: Path, content: str, words: str) -> None:
     (tmp_path / "p").write_text(content, "utf-8")
     with pytest.raises(UserError, match=words):
-        read_predictions(tmp_path / "p")
+        predicted(tmp_path / "p")
