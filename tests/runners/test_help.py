@@ -75,6 +75,6 @@ def test_our_packages_do_not_hide_a_users_plain_folders(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("owner = 'theirs'")
     code = f"import sys; sys.path.append({str(Path(cli.__file__).parents[1])!r}); "
-    code += "from configs import base, resolve; import tasks.mine as m, configs.schema as s; "
+    code += "from configs import base; import tasks.mine as m, configs.schema as s; "
     done = python(tmp_path, "-c", code + "print(base.owner, s.owner, m.owner)")
     assert done.stdout == "theirs theirs theirs\n", done.stderr

@@ -160,8 +160,11 @@ def test_escapes_in_names_ids_and_domains_never_reach_the_terminal(run):
 @pytest.mark.skipif(not hasattr(os, "setxattr"), reason="needs any bytes in a file's name")
 @pytest.mark.parametrize("out", ["a.jsonl", "a.csv", "a.xlsx"])
 def test_a_name_that_is_not_utf8_is_written(run, out):
-    Path("docs/caf\udce9.txt").write_text("Tea is served.")
-    assert "Wrote 3" in run(ASK, "--out", out).out
+    shutil.copytree("docs", "caf\udce9")
+    assert "Wrote 2" in run(ASK.replace("docs", "caf\udce9"), "--out", out).out
+    Path("caf\udce9.csv").write_text("context,question\nA mill,What?")
+    run("predict --model m --input caf\udce9.csv --out", out)
+    assert predicted(Path(out)) == {r"caf\udce9-1": "A"}
 
 
 def test_half_a_character_in_a_question_ends_in_one_message(run):
