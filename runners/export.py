@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic.dataclasses import dataclass
 
 from metaqa.data.reading.loading import load
+from metaqa.errors import printable
 from metaqa.files import refuse_inputs_as_outputs
 from metaqa.settings import STRICT, ReadSettings
 from metaqa.storage.saving import check_destination
@@ -41,7 +42,7 @@ def main(argv: Sequence[str]) -> None:
 
     reader = Reader.load(flags.model, device="cpu")
     found = reader.export(flags.out, int8=flags.int8, check=check, overwrite=flags.overwrite)
-    print(f"Wrote {flags.out}. {describe_comparison(found)}")
+    print(printable(f"Wrote {flags.out}. {describe_comparison(found)}"))
 
 
 if __name__ == "__main__":

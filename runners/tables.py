@@ -7,6 +7,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from metaqa.errors import printable
+
 HOW_TO_CALIBRATE = "that takes `finetune` with 20 or more questions in --val, --holdout or --folds"
 _CHOSE_THE_WEIGHTS = (
     "These questions chose the weights, so the change on them is flattering and is not a "
@@ -25,8 +27,8 @@ def print_scores(title: str, scores: dict[str, Any], before: dict[str, Any] | No
         if before:
             then = before["all"] if name is None else before["domains"][name]
             cells += [f"{then['em']:.2f}", f"{then['f1']:.2f}", f"{now['f1'] - then['f1']:+.2f}"]
-        table.add_row(Text("all" if name is None else name), str(now["n"]), *cells)
-    print(title)
+        table.add_row(Text("all" if name is None else printable(name)), str(now["n"]), *cells)
+    print(printable(title))
     Console(width=160).print(table)
     if scores.get("overlap"):
         print(f"{scores['overlap']} of these questions are on passages that it was trained on.")
@@ -93,4 +95,4 @@ def print_results(results: dict[str, Any], folder: str | None) -> None:
         choice = f"the starting weights, as training did not beat them on {results['val']}"
     else:
         choice = f"step {kept['step']} of {results['steps']}, the best on {results['val']}"
-    print(f"Kept {choice}, in {folder}.")
+    print(printable(f"Kept {choice}, in {folder}."))

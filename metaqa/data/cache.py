@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, fields
@@ -12,14 +11,13 @@ from typing import Any
 
 import numpy as np
 from filelock import FileLock
-from platformdirs import user_cache_path
 
 from metaqa import __version__
 from metaqa.data.augmentation import wordnet
 from metaqa.data.augmentation.copies import augment
 from metaqa.data.windows import Windower, Windows
 from metaqa.examples import Example
-from metaqa.files import atomic
+from metaqa.files import atomic, cache_folder
 from metaqa.settings import AugmentSettings
 
 _log = logging.getLogger(__name__)
@@ -67,7 +65,7 @@ def training_windows(
 
 def cached_arrays(kind: str, key: list[Any], compute: Callable[[], _Arrays]) -> _Arrays:
     """The arrays that are kept under this key. Missing or damaged ones are computed and kept."""
-    folder = Path(os.environ.get("METAQA_CACHE") or user_cache_path("metaqa"))
+    folder = cache_folder()
     path = folder / f"{kind}-{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]}.npz"
     with ExitStack() as stack:
         with suppress(OSError, NotImplementedError):  # the lock only saves doing the work twice

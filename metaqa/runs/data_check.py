@@ -7,7 +7,8 @@ from itertools import combinations, compress
 from pathlib import Path
 from typing import Any
 
-from metaqa.data.reading.loading import FINDINGS, Loaded, files_in, is_data, load_files, visible
+from metaqa.data.reading.findings import FINDINGS
+from metaqa.data.reading.loading import Loaded, files_in, is_data, load_files, visible
 from metaqa.data.splits import passage_key
 from metaqa.errors import UserError
 from metaqa.examples import Example

@@ -22,6 +22,8 @@ _DEFAULTS = Path(__file__).with_name("defaults.toml")
 _PRESETS = Path(__file__).parents[2] / "configs" / "presets"  # by path: `configs` may be a user's
 _NONE = "None"  # TOML has no null, so it is spelt as on the command line
 _IN_EVERY_SAVED_CONFIG = {"model", "seed", "adapt_lr", "discriminator_refresh", "question_tokens"}
+# What a run did if its config.toml is older than these settings.
+_BEFORE_THEY_WERE_SETTINGS = {"every_occurrence": False, "blank_answers": "unanswerable"}
 _OF_ONE_CALL = ("out", "resume", "overwrite", "trust_code", "inherit")
 
 
@@ -118,7 +120,7 @@ def read_preset(name: str, command: str) -> dict[str, Any]:
     preset |= tables.get(command, {})
     _check_keys(preset, command, name)
     if preset.keys() >= _IN_EVERY_SAVED_CONFIG:
-        preset.setdefault("every_occurrence", False)  # a run from before the setting had it off
+        preset = _BEFORE_THEY_WERE_SETTINGS | preset
     if "trust_code" in preset:
         raise UserError(f"{name}: a file cannot set trust_code; delete that line")
     return preset

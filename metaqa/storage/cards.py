@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from metaqa.errors import printable
+
 _log = logging.getLogger(__name__)
 CARD_FILES = ("README.md", "MODEL_CARD.md")  # the second, where a user's file has the first name
 _MARK = "<!-- metaqa wrote this card, and may replace it. Delete this line to keep your edits. -->"
@@ -105,4 +107,4 @@ def _name(model: str) -> str:
 
 def _text(text: str) -> str:
     """A user's name for something, which Markdown will show as it is."""
-    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+    return _MARKUP.sub(r"\\\g<0>", printable(" ".join(text.split())))

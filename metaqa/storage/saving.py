@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from safetensors import SafetensorError
 
 from metaqa.errors import UserError, option
-from metaqa.files import atomic, write_json
+from metaqa.files import atomic, sole_writer, write_json
 from metaqa.settings import ReaderSettings
 from metaqa.storage.cards import write_card
 from metaqa.storage.checks import first_line
@@ -96,7 +96,7 @@ def saving_export(
 def _staged(folder: Path) -> Iterator[Path]:
     """A folder to fill, whose files then replace ours in `folder`. A failure changes nothing."""
     try:
-        with atomic(folder) as partial:
+        with sole_writer(folder), atomic(folder) as partial:
             partial.mkdir()
             yield partial
             stale = [name for name in MODEL_FILES if not (partial / name).exists()]
