@@ -10,6 +10,7 @@ from metaqa.errors import UserError
 from metaqa.files import atomic, check_version
 from metaqa.settings.layers import SAVED_CONFIG
 from metaqa.storage.cards import CARD_FILES, is_our_card, write_card
+from metaqa.storage.model_files import TRAINED_ON_FILE
 from metaqa.storage.saving import MODEL_FILES
 
 FORMAT_VERSION = 1
@@ -17,7 +18,7 @@ RECORD, RESULTS, METRICS = "run.json", "results.json", "metrics.jsonl"
 CHECKPOINT, FOLDS = "checkpoint.safetensors", "folds.json"
 RUN_FILE_NAMES = (
     *(RESULTS, CHECKPOINT, METRICS, "model", "predictions", "plots", "tensorboard"),
-    *(RECORD, SAVED_CONFIG, FOLDS),
+    *(RECORD, SAVED_CONFIG, FOLDS, TRAINED_ON_FILE),
 )
 _PLOTS = ("loss", "validation", "adversary", "answer-lengths")
 
@@ -49,7 +50,7 @@ def is_finished(folder: Path) -> bool:
 def written_files(folder: Path) -> list[Path]:
     """The run's files, from `folder`. Those that mark it as finished or resumable come first."""
     splits = {key.partition("/")[0] for key in run_record(folder).get("data", {})}
-    names = [RESULTS, SAVED_CONFIG, CHECKPOINT, METRICS, FOLDS]
+    names = [RESULTS, SAVED_CONFIG, CHECKPOINT, METRICS, FOLDS, TRAINED_ON_FILE]
     names += [f"model/{name}" for name in MODEL_FILES] + [f"plots/{name}.png" for name in _PLOTS]
     names += [f"predictions/{split}.json" for split in sorted(splits)]
     files = [folder / name for name in names]

@@ -32,7 +32,7 @@ from metaqa.settings.layers import (
     to_toml,
 )
 from metaqa.storage.pretrained import Pretrained
-from metaqa.storage.saving import save_model
+from metaqa.storage.saving import save_model, save_trained_on
 from metaqa.training import checkpoint
 from metaqa.training.callbacks import Callback, Loop
 
@@ -159,6 +159,7 @@ class RunFolder(Callback):
 
     def save_model(self, model: Pretrained) -> None:
         save_model(model, self.path / "model")
+        save_trained_on(model, self.path)
 
     def save_outputs(
         self,

@@ -2,10 +2,11 @@
 
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from metaqa.data.layout import DOMAIN_SPLITS, SPLITS
 from metaqa.errors import printable
 
 _log = logging.getLogger(__name__)
@@ -21,16 +22,17 @@ tags: [metaqa]
 
 `metaqa.Reader.load(FOLDER).answer(question=..., context=...)` gives a span of the context.
 """
+_PUBLIC_SPLITS = (*SPLITS, *DOMAIN_SPLITS, "source")
 _MARKUP = re.compile(r"[\\`*\[\]<>|&]")
 
 
 def model_card(run: Mapping[str, Any]) -> str:
-    """From a run's record and scores. It holds no text of the data, and no path but last names."""
+    """From a run's record and scores. It holds no text of the data, and no name of a user's file."""
     lines = [
         f"- Starting model: {_name(run['model'])}",
         f"- Training: `metaqa {run['command']}`, seed {run['seed']}, in {run['precision']}"
         + (", until its loss diverged" if run.get("diverged") else f", {run['steps']:,} steps"),
-        "- Data: " + ", ".join(f"{_text(t['name'])} ({t['questions']:,})" for t in run["tasks"]),
+        _data_line([domain["questions"] for domain in run["tasks"]]),
         f"- Decoder: {run['decoder']}",
     ]
     if adapter := run.get("adapter"):
@@ -55,10 +57,39 @@ def adapted_card(card: str, adapter: str, questions: int) -> str:
     return f"{card or _HEAD}\n## Adaptation\n\n{said} All above describes it before that.\n"
 
 
+def _data_line(questions: Sequence[int]) -> str:
+    return f"- Data: {sum(questions):,} questions in {len(questions):,} domain" + "s" * (
+        len(questions) != 1
+    )
+
+
+def _split_name(split: str, is_val: bool, selected: bool) -> str:
+    """A benchmark's split by its name, and a user's file by its use."""
+    name = split if split in _PUBLIC_SPLITS else "validation" if is_val else "other questions"
+    return name + ", which selected the weights" * (is_val and selected)
+
+
+def _without_names(card: str) -> str:
+    """A card of an earlier release names the user's files: as domains, splits and models."""
+    if not (data := re.search(r"(?m)^- Data: (.*\([\d,]+\))$", card)):
+        return card
+    counts = [int(n.replace(",", "")) for n in re.findall(r"\(([\d,]+)\)(?:, |$)", data[1])]
+    card = card.replace(data[0], _data_line(counts))
+    card = re.sub(r"(?m)^(- Starting model|- Teacher): [^;\n]*", r"\1: not recorded here", card)
+
+    def renamed(row: re.Match[str]) -> str:
+        return f"| {_split_name(row[1].replace(chr(92), ''), bool(row[2]), True)}{row[3]}"
+
+    return re.sub(
+        r"(?m)^\| (?!training, in )(.*?)(, which selected the weights)?( \| \d+ \| )", renamed, card
+    )
+
+
 def _scores(run: Mapping[str, Any]) -> list[str]:
+    selected = run.get("kept", {}).get("val_f1") is not None
     rows = [
         (
-            split + ", which selected the weights" * (split == run["val"]),
+            _split_name(split, split == run["val"], selected),
             scores,
             run["before"].get(split),
         )
@@ -78,7 +109,7 @@ def _scores(run: Mapping[str, Any]) -> list[str]:
 def read_card(source: str) -> str:
     """The card that metaqa wrote for this model; else one that says what little is known."""
     for path in filter(is_our_card, (Path(source, name) for name in CARD_FILES)):
-        return path.read_text("utf-8", "replace")
+        return _without_names(path.read_text("utf-8", "replace"))
     return (
         f"{_HEAD}\n- Starting model: {_name(source)}, whose weights it has\n"
         "- Data and scores: not recorded here; see that model\n- Decoder: exact\n"
@@ -99,10 +130,9 @@ def is_our_card(path: Path) -> bool:
 
 
 def _name(model: str) -> str:
-    path = Path(model)
-    if path.is_absolute() or len(path.parts) > 2:
-        return _text("/".join(path.parts[-2:]) if path.name == "model" else path.name)
-    return _text(model)
+    """A hub name. A folder's name may be a client's or a project's, so it is left out."""
+    on_hub = re.fullmatch(r"[\w.-]+(/[\w.-]+)?", model) and not Path(model).exists()
+    return _text(model) if on_hub else "a local model"
 
 
 def _text(text: str) -> str:

@@ -85,13 +85,19 @@ def saved_settings(source: str) -> tuple[ReaderSettings | None, Path | None]:
 
 
 def load_trained_on(source: str) -> frozenset[str]:
-    """Hashes of the passages that metaqa has trained this model on, over all rounds."""
+    """Hashes of the passages that metaqa has trained this model on, over all rounds.
+
+    They lie in its run's folder. Models of earlier releases have them in their own.
+    """
     if not Path(source).is_dir():
         from huggingface_hub import try_to_load_from_cache
 
         if not isinstance(try_to_load_from_cache(source, SETTINGS_FILE), str):
             return frozenset()
-    if not (path := _own_file(source, TRAINED_ON_FILE)):
+    run = Path(source).resolve().parent
+    in_a_run = Path(source).resolve().name == "model" and (run / "run.json").is_file()
+    path = _own_file(str(run), TRAINED_ON_FILE) if in_a_run else None
+    if not (path := path or _own_file(source, TRAINED_ON_FILE)):
         return frozenset()
     try:
         return frozenset(map(str, json.loads(path.read_text("utf-8"))["passages"]))

@@ -1,4 +1,7 @@
-"""Writing a model folder or an export. Nothing else writes either."""
+"""Writing a model folder or an export. Nothing else writes either.
+
+Both are made to be shared, so of the training data they hold only what the model has learned.
+"""
 
 import inspect
 import os
@@ -27,7 +30,7 @@ from metaqa.storage.model_files import (
 if TYPE_CHECKING:  # checking a destination must not wait for torch
     from metaqa.storage.pretrained import Pretrained
 
-# All that `save_model` may write, beside the card.
+# All that a model folder of ours may hold, beside its card. Older ones have TRAINED_ON_FILE.
 MODEL_FILES = (
     *("config.json", "model.safetensors", TOKENIZER_FILE, "tokenizer_config.json"),
     *(SETTINGS_FILE, TRAINED_ON_FILE, LEARNED_FILE),
@@ -74,8 +77,12 @@ def save_model(model: "Pretrained", folder: Path) -> None:
         if model.learned:
             write_state(model.learned, partial / LEARNED_FILE)
         _write_settings(partial, model.settings, bool(model.learned))
-        write_json(partial / TRAINED_ON_FILE, {"passages": sorted(model.trained_on)})
         write_card(model.card, partial, folder)
+
+
+def save_trained_on(model: "Pretrained", run_folder: Path) -> None:
+    """The hashes of the training passages. They can confirm a guess at a text, so they stay here."""
+    write_json(run_folder / TRAINED_ON_FILE, {"passages": sorted(model.trained_on)})
 
 
 @contextmanager
@@ -87,7 +94,6 @@ def saving_export(
         (partial / ONNX_FILE).write_bytes(make_graph())
         (partial / TOKENIZER_FILE).write_text(model.tokenizer.backend_tokenizer.to_str(), "utf-8")
         _write_settings(partial, replace(model.settings, adapter="", adapter_settings={}), False)
-        write_json(partial / TRAINED_ON_FILE, {"passages": sorted(model.trained_on)})
         yield (staged := StagedExport(partial, model.card))
         write_card(staged.card, partial, folder)
 

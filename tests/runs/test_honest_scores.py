@@ -89,14 +89,13 @@ def test_a_run_counts_the_scored_questions_on_its_training_passages(smoke, sheet
     assert "trained on" not in fair["stderr"] + fair["stdout"]
 
 
-def test_a_model_remembers_its_passages_over_rounds_and_copies(smoke, sheets, metaqa):
+def test_a_model_remembers_its_passages_over_rounds(smoke, sheets, metaqa):
     smoke("finetune", "--train", "train.jsonl", "--val", "None", out="first")
     second = smoke("finetune", "--model", "first", "--train", "other.jsonl", "--val", "train.jsonl")
     assert second["overlap"] == {"val": 2}
-    Reader.load("run").save("copy")
-    assert Reader.load("copy").evaluate("val.jsonl")["overlap"] == 3
+    assert Reader.load("run/model").evaluate("val.jsonl")["overlap"] == 3
     printed = metaqa("evaluate", "--model", "first", "--gold", "val.jsonl")
     assert "1 of 3 scored questions" in printed.err
-    Path("copy/trained_on.json").write_text('{"passages": ["0')
-    printed = metaqa("evaluate", "--model", "copy", "--gold", "val.jsonl", status=2)
+    Path("run/trained_on.json").write_text('{"passages": ["0')
+    printed = metaqa("evaluate", "--model", "run", "--gold", "val.jsonl", status=2)
     assert "trained_on.json: is damaged" in printed.err
