@@ -32,9 +32,12 @@ def preset_names() -> list[str]:
 
 
 def resolve(
-    command: str, settings: Mapping[str, Any], preset: str | Sequence[str] | None = None
+    command: str,
+    settings: Mapping[str, Any],
+    preset: str | Sequence[str] | None = None,
+    defaults: Mapping[str, Any] | None = None,
 ) -> Config:
-    """The command's defaults, then each preset (a name or a file), then `settings`."""
+    """The command's defaults, then the caller's `defaults`, then each preset and then `settings`."""
     presets = [preset] if isinstance(preset, str) else preset or []
     layers = [*((name, read_preset(name, command)) for name in presets), ("", settings)]
     chosen: dict[str, Any] = {}
@@ -47,8 +50,10 @@ def resolve(
         chosen.setdefault("train", None)
     if "epochs" in chosen and command != "meta":
         chosen.setdefault("min_steps", 0)  # a length that was asked for has no default floor
-    defaults = _read(_DEFAULTS)
-    flat = defaults[command] | defaults.get(str(chosen.get("algorithm")), {}) | chosen
+    ours = _read(_DEFAULTS)
+    flat = (
+        ours[command] | ours.get(str(chosen.get("algorithm")), {}) | dict(defaults or {}) | chosen
+    )
     flat.setdefault("inherit", [key for key in _INHERITED if key not in chosen])
     groups: dict[str, dict[str, Any]] = {group.name: {} for group in fields(CONFIGS[command])}
     for key, group in _groups(command).items():

@@ -66,7 +66,9 @@ class Stage:
             raise UserError(f"a stage cannot set {key}; {SET_BY_THE_STUDY[key]}")
         if command != "finetune":
             table.setdefault("report_splits", [])  # the study scores what it needs itself
-        config = resolve(command, run | table, preset)
+        # A study compares trainers, so a first stage that did harm must show it.
+        defaults = {"start_competes": command == "finetune"}
+        config = resolve(command, run | table, preset, defaults)
         if carried:
             config = with_inherited(config, carried)
         settings, data = _settings(config), split_hashes(_splits_read(config), run["data"])

@@ -1,12 +1,16 @@
 """Cross-validation, and its verdict."""
 
+import signal
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from metaqa import Reader
 from metaqa.adaptation.cross_validation import _advice
 from metaqa.adaptation.gradient import GradientTuning
 from metaqa.data.writing.rows import write_rows
+from metaqa.training.algorithms import MultiTask
 from tests import toy
 
 LEARN = ["--train", "rows.jsonl", "--max-questions", 99, "--lr", 5e-3, "--blend", 1]
@@ -69,3 +73,48 @@ def test_the_advice_follows_the_interval(low, high, said):
     if low:
         gain |= {"difference": (low + high) / 2, "detectable": low * high > 0}
     assert said in _advice(gain, 30)
+
+
+def test_weights_that_the_folds_show_to_be_worse_are_not_saved(smoke):
+    smoke("finetune", *LEARN, "--steps", 40, out="good")
+    harm = ["--model", "good", "--lr", 3, "--keep", "best"]
+    results = smoke("finetune", *LEARN, *harm, "--folds", 3)
+    assert "does harm" in results["stdout"] and "Kept the starting weights" in results["stdout"]
+    good, kept = Reader.load("good"), Reader.load("run")
+    assert toy.same(good.network.weights(), kept.network.weights())
+    assert (
+        list(kept.models[0].settings.calibration)
+        == results["cross_validation"]["start"]["calibration"]
+    )
+
+
+def test_learning_to_leave_blanks_is_no_gain_and_blanks_are_calibrated_on(smoke):
+    smoke("finetune", *LEARN, "--steps", 40, out="good")
+    rows = [
+        replace(e, answers=()) if number % 10 < 8 else e
+        for number, e in enumerate(toy.examples(count=40, seed=3))
+    ]
+    write_rows(Path("rows.jsonl"), rows)
+    results = smoke("finetune", *LEARN, "--model", "good", "--steps", 20, "--folds", 2)
+    found = results["cross_validation"]
+    assert found["before"]["all"]["f1"] >= 80  # what leaving every answer blank scores
+    assert "Tuning helps" not in found["advice"] and "answerable questions fell" in found["advice"]
+    assert results["calibration"] == {"on": "folds", "questions": 40}
+
+
+def test_a_stop_in_a_folds_last_step_keeps_the_finished_folds(smoke, monkeypatch):
+    steps, update = [], MultiTask.update
+
+    def counting(self, step, total):
+        update(self, step, total)
+        steps.append(step)
+        if len(steps) == 4 and not Path("run/results.json").exists():
+            signal.raise_signal(signal.SIGTERM)
+
+    flags = [*LEARN, "--steps", 2, "--folds", 3]
+    unbroken = smoke("finetune", *flags, out="unbroken")
+    monkeypatch.setattr(MultiTask, "update", counting)
+    assert "stopped in fold 2" in smoke("finetune", *flags, status=130)
+    resumed = smoke("finetune", *flags, "--resume")
+    assert len(steps) == 4 + 3 * 2  # the second and third folds, and the final model
+    assert resumed["cross_validation"] == unbroken["cross_validation"]

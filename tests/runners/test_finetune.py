@@ -135,3 +135,13 @@ def test_a_config_from_before_the_floor_and_every_occurrence_keeps_its_recipe(tm
     (tmp_path / "old.toml").write_text("\n".join(older))
     assert resolve("finetune", {}, str(tmp_path / "old.toml")) == best
     assert (best.length.min_steps, best.objective.every_occurrence) == (0, False)
+
+
+@pytest.mark.parametrize("command", ["meta", "multitask"])
+def test_the_starting_weights_compete_in_every_trainer(smoke, command):
+    smoke("finetune", *toy_files(), *LEARN, out="good")
+    harm = ["--lr", 0.5, "--keep", "best", "--train-splits", "train.jsonl", "--val", "val.jsonl"]
+    results = smoke(command, "--model", "good", *harm, *ALL)
+    assert "Kept the starting weights" in results["stdout"]
+    assert "chose the weights" in results["stdout"] and "not a measured gain" in results["stdout"]
+    assert toy.same(*(Pretrained.load(run).network.weights() for run in ("good", "run")))
