@@ -2,16 +2,15 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import tyro
 from pydantic.dataclasses import dataclass
 
-from metaqa.errors import UserError
 from metaqa.examples import Example, Prediction
 from metaqa.modeling.memory import out_of_memory_names
 from metaqa.progress import tracked
-from metaqa.settings import STRICT, Decoder, Precision, Share, Size, Weight
+from metaqa.settings import DEFAULT_READER, STRICT, Decoder, Precision, Share, Size, Weight
 from runners.flags import plain_errors
 from runners.help import after_help
 from runners.tables import HOW_TO_CALIBRATE
@@ -42,8 +41,9 @@ class ReaderFlags:
     """The longest answer."""
     length_prior_weight: Weight | None = None
     """Weight of the answer length prior that was saved with the model."""
-    abstain_above: float | None = None
-    """Give no answer when its score beats the best span's by more than this."""
+    abstain_above: float | Literal["never"] | None = None
+    """Give no answer when its score beats the best span's by more than this. never: always answer.
+    A model that was trained to abstain does so unless you say otherwise."""
     min_confidence: Share | None = None
     """Leave blank the answers with less confidence. `evaluate` tells which value to pass."""
 
@@ -57,19 +57,20 @@ def parse(flags: type[T], command: str, argv: Sequence[str]) -> T:
 
 
 def load_reader(models: Sequence[str], flags: ReaderFlags) -> "Reader":
-    if not models:
-        raise UserError("pass --model: a hub name, a model folder or a run folder")
+    """With no models, the default reader."""
     from metaqa.inference.reader import Reader  # only now, so that --help is quick
 
     given: dict[str, Any] = {k: v for k, v in vars(flags).items() if v is not None}
-    return Reader.load(models, **given)
+    if flags.abstain_above == "never":
+        given["abstain_above"] = None
+    return Reader.load(models or DEFAULT_READER, **given)
 
 
 def answer_all(
     reader: "Reader", examples: Sequence[Example], runners_up: int = 0
 ) -> list[Prediction]:
     with out_of_memory_names("--batch-size"):
-        answers = noting_doubts(reader.answer_all(examples, runners_up))
+        answers = noting_blanks(reader.answer_all(examples, runners_up))
         return list(tracked(answers, len(examples), "question"))
 
 
@@ -82,15 +83,15 @@ def say_if_uncalibrated(reader: "Reader") -> None:
         )
 
 
-def noting_doubts(answers: Iterable[Prediction]) -> Iterator[Prediction]:
-    """The answers, and then a word on those that a SQuAD 2.0 model would rather not have given."""
-    doubted = 0
+def noting_blanks(answers: Iterable[Prediction]) -> Iterator[Prediction]:
+    """The answers, and then a count of those where the reader abstained."""
+    blanks = 0
     for answer in answers:
-        doubted += bool(answer.text) and answer.no_answer_margin > 0
+        blanks += not answer.text and answer.no_answer_margin > 0
         yield answer
-    if doubted:
+    if blanks:
         _log.info(
             "%s",
-            f'The model rated "no answer" above {doubted:,} of its answers. If questions can be '
-            "unanswerable, --abstain-above 0 leaves those blank.",
+            f"The reader found no answer to {blanks:,} questions. If every question has one, "
+            "pass --abstain-above never.",
         )

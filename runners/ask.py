@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import field
 from pathlib import Path
 
 from pydantic.dataclasses import dataclass
@@ -26,8 +27,9 @@ _SHOWN = 3
 class _Flags:
     """Answer questions from a folder of text, Markdown, HTML, PDF and Word files."""
 
-    model: Models
-    """A hub name, a model folder, a run folder or an export. Repeat the flag for an ensemble."""
+    model: Models = field(default_factory=list, kw_only=True)
+    """A hub name, a model folder, a run folder or an export. Repeat the flag for an ensemble.
+    Without it, the default reader answers."""
     documents: Path
     """A file, or a folder with its subfolders."""
     question: str | None = None

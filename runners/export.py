@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import field
 from pathlib import Path
 
 from pydantic.dataclasses import dataclass
@@ -9,7 +10,7 @@ from pydantic.dataclasses import dataclass
 from metaqa.data.reading.loading import load
 from metaqa.errors import printable
 from metaqa.files import refuse_inputs_as_outputs
-from metaqa.settings import STRICT, ReadSettings
+from metaqa.settings import DEFAULT_READER, STRICT, ReadSettings
 from metaqa.storage.saving import check_destination
 from runners.answering import parse
 from runners.cli import guarded
@@ -19,7 +20,7 @@ from runners.cli import guarded
 class _Flags:
     """Write an ONNX reader, which answers without torch, and check it against its source."""
 
-    model: str
+    model: str = field(default=DEFAULT_READER, kw_only=True)
     """A hub name, a model folder or a run folder."""
     out: Path
     """A new or empty folder. It then serves as --model wherever questions are answered."""

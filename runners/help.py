@@ -5,9 +5,11 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from metaqa.settings import DEFAULT_READER
+
 EXAMPLES = {
-    "meta": "--data datasets --episodes 2400 --out runs/meta",
-    "multitask": "--data datasets --epochs 3 --out runs/baseline",
+    "meta": "--data datasets --episodes 2400 --preset laptop --out runs/meta",
+    "multitask": "--data datasets --preset laptop --out runs/baseline",
     "finetune": "--train labelled.csv --folds 5 --out runs/mine",
     "predict": "--model runs/mine --input questions.csv --out answers.xlsx",
     "evaluate": "--gold labelled.csv --model runs/mine",
@@ -25,6 +27,7 @@ EXAMPLES = {
     "study report": "results/aids",
 }
 _MODEL = {"--model M": "a hub name, a model folder or a run folder"}
+_READER = {"--model M": f"a hub name, a model folder or a run folder; else {DEFAULT_READER}"}
 _DATA = {"--data DIR": "holds indomain_train/ and so on; else $METAQA_DATA, ./datasets or a sample"}
 _TRAINING = {
     "--lr X": "the learning rate",
@@ -63,18 +66,19 @@ _MAIN_FLAGS = {
         "--val PATH": "questions to score before and after",
         "--folds K": "in place of --val, cross-validate on the training questions",
         **_MODEL,
+        "--adapter NAME": "how to adapt: auto, gradient, or your own as MODULE:CLASS",
         "--teacher M": "a larger reader to learn from",
         "--unlabelled PATH": "questions without answers, for the teacher to answer",
         **_COLUMNS,
         **{flag: does for flag, does in _TRAINING.items() if flag != "--lr X"},
     },
     "predict": {
-        **_MODEL,
+        **_READER,
         "--input PATH": "the questions: a file, or a folder of files",
         "--out FILE": "the answers, as .xlsx, .csv, .json, or .jsonl with offsets and confidence",
         **_COLUMNS,
         "--max-answer-tokens N": "the longest answer",
-        "--abstain-above X": "give no answer when that scores more than X above the best span",
+        "--abstain-above X": "give no answer when that beats the best span by more than X; or never",
         **_UNSURE,
         **_DECODER,
         **_DEVICE,
@@ -93,7 +97,7 @@ _MAIN_FLAGS = {
         **_INT8,
     },
     "ask": {
-        **_MODEL,
+        **_READER,
         "--documents PATH": "a file, or a folder with its subfolders",
         "--question TEXT": "what to ask",
         "--questions FILE": "a .txt file, a question a line; or a sheet with a `question` column",
@@ -104,7 +108,7 @@ _MAIN_FLAGS = {
         **_DEVICE,
     },
     "suggest": {
-        **_MODEL,
+        **_READER,
         "--input PATH": "questions with their passages, such as a sheet from `ask`",
         "--n N": "how many to pick",
         "--out FILE": "a sheet to correct, as .xlsx or .csv; or .json for Label Studio",
@@ -114,7 +118,7 @@ _MAIN_FLAGS = {
         **_COLUMNS,
     },
     "export": {
-        **_MODEL,
+        **_READER,
         "--out DIR": "a new or empty folder, which then serves as --model for answering",
         "--int8": "with 8-bit weights: smaller and faster, and a little less accurate",
         "--check PATH": "questions on which to compare it with its source; else a built-in few",

@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import field
 from itertools import islice, tee
 from pathlib import Path
 from typing import Any
@@ -18,18 +19,18 @@ from metaqa.data.writing.predictions import (
     check_questions_fit,
     write_predictions,
 )
-from metaqa.errors import StoppedError, UserError, printable
+from metaqa.errors import StoppedError, printable
 from metaqa.examples import Example
 from metaqa.files import refuse_inputs_as_outputs
 from metaqa.modeling.memory import out_of_memory_names
 from metaqa.progress import tracked
-from metaqa.settings import STRICT, Count, ReadSettings
+from metaqa.settings import DEFAULT_READER, STRICT, Count, ReadSettings
 from metaqa.storage.model_files import model_version
 from runners.answering import (
     Models,
     ReaderFlags,
     load_reader,
-    noting_doubts,
+    noting_blanks,
     parse,
     say_if_uncalibrated,
 )
@@ -43,8 +44,9 @@ _FREE_TO_CHANGE = ("device", "batch_size")  # when going on: they leave the answ
 class Flags:
     """Answer the questions in a file."""
 
-    model: Models
-    """A hub name, a model folder, a run folder or an export. Repeat the flag for an ensemble."""
+    model: Models = field(default_factory=list, kw_only=True)
+    """A hub name, a model folder, a run folder or an export. Repeat the flag for an ensemble.
+    Without it, the default reader answers."""
     input: Path
     """A file, or a folder of files. Answers are not needed."""
     out: Path
@@ -64,8 +66,6 @@ class Flags:
 
 def main(argv: Sequence[str]) -> None:
     flags = parse(Flags, "predict", argv)
-    if not flags.model:
-        raise UserError("pass --model: a hub name, a model folder or a run folder")
     suffixes, inputs = [".csv"] if flags.submission else [*WRITERS], [flags.input, *flags.model]
     with ExitStack() as stack:
         outputs = stack.enter_context(claim_outputs([flags.out], suffixes, inputs, flags.overwrite))
@@ -103,7 +103,7 @@ def _answer(flags: Flags, files: Sequence[Loaded], partial: PartialAnswers) -> N
         if done := partial.count:
             _log.info("%s", f"Going on from {partial.path}: {done:,} of {total:,} are answered.")
         examples, asked = tee(islice(_examples(files), done, None))
-        answers = noting_doubts(reader.answer_all(asked, flags.runners_up))
+        answers = noting_blanks(reader.answer_all(asked, flags.runners_up))
         partial.extend(zip(examples, tracked(answers, total, "question", done), strict=True))
 
 
@@ -114,7 +114,7 @@ def _job(flags: Flags, files: Sequence[Loaded]) -> dict[str, Any]:
     return {
         "min_confidence": least,
         "input": questions_hash(_examples(files)),
-        "model": [*map(model_version, flags.model)],
+        "model": [*map(model_version, flags.model or [DEFAULT_READER])],
         **{name: str(value) for name, value in settings.items() if name not in _FREE_TO_CHANGE},
     }
 

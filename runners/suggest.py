@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Sequence
+from dataclasses import field
 from pathlib import Path
 from typing import Literal
 
@@ -26,8 +27,9 @@ _log = logging.getLogger("runners.suggest")
 class _Flags:
     """Pick the questions to label next, and fill in a reader's answers to correct."""
 
-    model: Models
-    """A hub name, a model folder, a run folder or an export. Repeat the flag for an ensemble."""
+    model: Models = field(default_factory=list, kw_only=True)
+    """A hub name, a model folder, a run folder or an export. Repeat the flag for an ensemble.
+    Without it, the default reader answers."""
     input: Path
     """Questions with their passages, such as a sheet from `ask`. Labelled ones are not picked."""
     out: Path

@@ -85,7 +85,9 @@ def print_results(results: dict[str, Any], folder: str | None) -> None:
     if fitted := results.get("calibration"):
         print(f"Calibrated its confidence on {fitted['questions']} questions ({fitted['on']}).")
     elif "calibration" in results:
-        print(f"Its confidence is not calibrated: {HOW_TO_CALIBRATE}.")
+        held_out = [results["scores"].get("val"), folds and folds["scores"]]
+        most = max((scores["all"]["n"] for scores in held_out if scores), default=0)
+        print(f"Its confidence is not calibrated: {HOW_TO_CALIBRATE}, and this run had {most}.")
     kept = results["kept"]
     if kept.get("by") == "folds":
         choice = "the starting weights, as they beat tuning in the folds"

@@ -46,7 +46,7 @@ def no_outside_folders(tmp_path_factory: pytest.TempPathFactory) -> None:
 def tiny_hub(tiny_model: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     """The tiny model, in the place of each hub model that the manual names."""
     names = ["distilbert/distilbert-base-uncased", "deepset/roberta-base-squad2"]
-    names.append("distilbert/distilbert-base-uncased-distilled-squad")
+    names += ["distilbert/distilbert-base-uncased-distilled-squad", "deepset/tinyroberta-squad2"]
     monkeypatch.chdir(tmp_path)
     for name in names:  # a folder of the same name comes first
         Path(name).parent.mkdir(exist_ok=True)

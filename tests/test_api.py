@@ -75,7 +75,9 @@ def test_every_form_of_data_is_aligned_answered_and_scored_alike(form, reader):
 def test_a_frames_empty_cells_and_numbers_are_read_as_a_sheets(caplog):
     columns = {"Body": ["in 1990", "never"], "question": ["when?"] * 2}
     frame = pd.DataFrame(columns | {"answer": pd.array([1990, None], "Int64")})
-    dated, blank = metaqa.load_examples(frame, columns={"context": "Body"})
+    dated, blank = metaqa.load_examples(
+        frame, columns={"context": "Body"}, blank_answers="unanswerable"
+    )
     assert (dated.answers, blank.unanswerable) == ((Answer("1990", 3),), True)
     assert "blank answer" in caplog.text
 

@@ -7,6 +7,8 @@ import numpy as np
 from metaqa.evaluation.metrics import score_question
 from metaqa.examples import Example, Prediction
 
+UNFITTED_THRESHOLD = 0.0  # abstain wherever "no answer" scores above the best span
+
 
 def fit_abstention(examples: Sequence[Example], answers: Sequence[Prediction]) -> float:
     """The no-answer margin above which giving no answer yields the best F1.

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from metaqa.errors import UserError, option
+from metaqa.evaluation.abstention import UNFITTED_THRESHOLD
+from metaqa.inference.abstaining import knows_how_to_abstain
 from metaqa.inference.backends.base import Backend
 from metaqa.inference.backends.onnx_runtime import OnnxBackend
 from metaqa.inference.pipeline import Pipeline, SpanFinder
@@ -41,7 +44,7 @@ def load_models(
         raise UserError(
             f"int8 runs on the CPU in place of a {option('precision')}; drop one of them"
         )
-    models = [_load(name, hardware) for name in names]
+    models = [load_model(name, hardware) for name in names]
     return [as_int8(model) if int8 else model for model in models], hardware
 
 
@@ -59,11 +62,14 @@ def build_pipeline(
     )
 
 
-def _load(name: str | Path, hardware: Hardware) -> Pretrained:
+def load_model(name: str | Path, hardware: Hardware) -> Pretrained:
+    """A torch model. If metaqa saved no threshold for it, it abstains if it was trained to."""
     from metaqa.storage.pretrained import Pretrained
 
     model = Pretrained.load(name)
     model.network.to(hardware.device)
+    if model.is_foreign and knows_how_to_abstain(build_pipeline([model], hardware)):
+        model.settings = replace(model.settings, abstain_above=UNFITTED_THRESHOLD)
     return model
 
 

@@ -19,7 +19,7 @@ from metaqa.evaluation.metrics import score
 from metaqa.examples import DocumentAnswer, Example, Prediction
 from metaqa.inference.adapter_choice import gradient_tuning, own_adapter, with_adapter
 from metaqa.inference.loading import build_pipeline, load_models
-from metaqa.settings import Decoder, Precision, ReaderSettings
+from metaqa.settings import DEFAULT_READER, Decoder, Precision, ReaderSettings
 from metaqa.settings.layers import with_changes
 from metaqa.storage.cards import adapted_card
 from metaqa.storage.exported import Exported
@@ -39,7 +39,7 @@ class Reader:
     Get one from `Reader.load`, or from `metaqa.finetune`, `meta_train` or `multitask`. One that
     was just trained has its run's scores and facts in `results`.
 
-    >>> reader = Reader.load("distilbert/distilbert-base-uncased-distilled-squad")
+    >>> reader = Reader.load()
     >>> reader.answer(question="Who keeps bees?", context="The miller keeps bees.").text
     'The miller'
     """
@@ -78,7 +78,7 @@ class Reader:
     @classmethod
     def load(
         cls,
-        model: str | Path | Sequence[str | Path],
+        model: str | Path | Sequence[str | Path] = DEFAULT_READER,
         *,
         device: str = "auto",
         precision: Precision = "fp32",
@@ -100,7 +100,7 @@ class Reader:
             min_confidence: Leave blank the answers whose confidence is lower, from 0 to 1.
                 None: as the model was saved.
             **settings: `max_answer_tokens`, `length_prior_weight` or `abstain_above`, in place of
-                those saved with the model.
+                those saved with the model. With `abstain_above=None`, it always answers.
         """
         names = (
             list(model) if isinstance(model, Sequence) and not isinstance(model, str) else [model]

@@ -2,6 +2,7 @@
 
 from metaqa.settings.data import AugmentSettings, ReadSettings, SamplingSettings, TaskSettings
 from metaqa.settings.method import (
+    DEFAULT_READER,
     STRICT,
     AdversarySettings,
     Count,
@@ -22,6 +23,7 @@ from metaqa.settings.method import (
 )
 
 __all__ = [
+    "DEFAULT_READER",
     "STRICT",
     "AdversarySettings",
     "AugmentSettings",

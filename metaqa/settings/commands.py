@@ -189,7 +189,8 @@ class ScoringSettings:
     """Their learning rate."""
     abstain_above: float | Literal["auto"] | None = "auto"
     """Give no answer when its score beats the best span's by more than this. auto: fitted on
-    validation data with unanswerable questions, else --model's own. None: always answer."""
+    validation data with unanswerable questions, else one fitted for --model earlier, else 0 if
+    some training questions have no answer. None: always answer."""
 
 
 @dataclass(frozen=True, config=STRICT)

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from metaqa.errors import UserError, option
 from metaqa.settings.commands import CONFIGS, Config
+from metaqa.settings.method import DEFAULT_READER
 
 SAVED_CONFIG = "config.toml"
 REPLACEMENT = "replacement.partial"  # where a run works until it can overwrite an older one
@@ -37,7 +38,7 @@ def resolve(
     preset: str | Sequence[str] | None = None,
     defaults: Mapping[str, Any] | None = None,
 ) -> Config:
-    """The command's defaults, then the caller's `defaults`, then each preset and then `settings`."""
+    """The command's defaults, then `defaults`, then each preset, and then `settings`."""
     presets = [preset] if isinstance(preset, str) else preset or []
     layers = [*((name, read_preset(name, command)) for name in presets), ("", settings)]
     chosen: dict[str, Any] = {}
@@ -51,6 +52,7 @@ def resolve(
     if "epochs" in chosen and command != "meta":
         chosen.setdefault("min_steps", 0)  # a length that was asked for has no default floor
     ours = _read(_DEFAULTS)
+    ours["finetune"]["model"] = DEFAULT_READER
     flat = (
         ours[command] | ours.get(str(chosen.get("algorithm")), {}) | dict(defaults or {}) | chosen
     )

@@ -8,6 +8,7 @@ from pydantic.dataclasses import dataclass
 
 from metaqa.errors import option
 
+DEFAULT_READER = "deepset/tinyroberta-squad2"
 STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 Count = Annotated[int, Field(ge=0)]
 Size = Annotated[int, Field(ge=1)]

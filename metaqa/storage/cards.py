@@ -27,7 +27,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&]")
 
 
 def model_card(run: Mapping[str, Any]) -> str:
-    """From a run's record and scores. It holds no text of the data, and no name of a user's file."""
+    """From a run's record and scores. It holds no text of the data, and no file's name."""
     lines = [
         f"- Starting model: {_name(run['model'])}",
         f"- Training: `metaqa {run['command']}`, seed {run['seed']}, in {run['precision']}"

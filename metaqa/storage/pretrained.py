@@ -42,6 +42,7 @@ class Pretrained:
     learned: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
     # The adapter that `settings` names, if this process has been given it or told to trust it.
     adapter: Any = field(default=None, repr=False, compare=False)
+    is_foreign: bool = field(default=False, repr=False, compare=False)  # metaqa did not save it
 
     @classmethod
     def load(cls, name: str | Path, for_training: bool = False) -> "Pretrained":
@@ -76,7 +77,9 @@ class Pretrained:
         with explained_failures(source, "learned state"):
             learned = read_state(learned_file) if learned_file else {}
         about = load_trained_on(source), read_card(source), learned
-        return cls(SpanModel(qa), tokenizer, settings or ReaderSettings(), *about)
+        return cls(
+            SpanModel(qa), tokenizer, settings or ReaderSettings(), *about, is_foreign=not settings
+        )
 
     def copy(self) -> "Pretrained":
         """As if it had been saved and loaded: nothing is frozen, and nothing is shared."""

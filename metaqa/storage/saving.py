@@ -81,7 +81,7 @@ def save_model(model: "Pretrained", folder: Path) -> None:
 
 
 def save_trained_on(model: "Pretrained", run_folder: Path) -> None:
-    """The hashes of the training passages. They can confirm a guess at a text, so they stay here."""
+    """The training passages' hashes. They can confirm a guessed text, so they stay in the run."""
     write_json(run_folder / TRAINED_ON_FILE, {"passages": sorted(model.trained_on)})
 
 

@@ -20,6 +20,7 @@ from metaqa.data.tasks.task import tasks_from, with_two_passages
 from metaqa.data.tasks.training_set import TrainingSet
 from metaqa.data.windows import Windower
 from metaqa.errors import UserError, option
+from metaqa.evaluation.abstention import UNFITTED_THRESHOLD
 from metaqa.evaluation.lengths import fit_length_prior, fit_max_answer_tokens
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import SpanModel
@@ -105,9 +106,11 @@ def fit_reader_settings(
     prior = fit_length_prior(np.concatenate([domain.answer_tokens for domain in own]), longest)
     threshold = scoring.abstain_above
     if threshold == "auto":
+        # A fitted threshold is kept. Otherwise the labels say whether to abstain at all.
         threshold = start.abstain_above
-        if threshold is None and any(domain.has_unanswerable for domain in own):
-            threshold = 0.0  # where "no answer" is likeliest, until validation gives a better one
+        if threshold in (None, UNFITTED_THRESHOLD):
+            blanks = any(domain.has_unanswerable for domain in own)
+            threshold = UNFITTED_THRESHOLD if blanks else None
     return ReaderSettings(config.windows, longest, prior, scoring.length_prior_weight, threshold)
 
 

@@ -15,8 +15,7 @@ from metaqa.data.alignment import align
 from metaqa.data.disk import Disk, DiskDict, DiskList
 from metaqa.data.reading import formats
 from metaqa.data.reading.columns import Columns
-from metaqa.data.reading.findings import FINDINGS as FINDINGS
-from metaqa.data.reading.findings import UNUSED_WORK, WHY_UNLABELLED, Finding, describe
+from metaqa.data.reading.findings import FINDINGS, UNUSED_WORK, WHY_UNLABELLED, Finding, describe
 from metaqa.data.reading.markers import Markers
 from metaqa.data.reading.records import Record, as_json
 from metaqa.data.reading.suggestions import HEADINGS
