@@ -102,6 +102,8 @@ class AdversarySettings:
     """Hidden width. None: 768 for cls, 48 for sequence."""
     discriminator_lr: Rate = 3e-5
     """The discriminator's learning rate."""
+    discriminator_domains: Literal["equal", "by-size"] = "equal"
+    """How its loss weighs the domains: alike, or by their share of the training windows."""
     discriminator_memory: Size = 32
     """Recent windows remembered for each domain."""
     discriminator_refresh: Count = 100

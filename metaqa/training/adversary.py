@@ -37,7 +37,9 @@ class Adversary:
         encoder_width: int,
         window_tokens: int,
         device: torch.device,
+        shares: Sequence[float] = (),
     ) -> None:
+        """`shares` are each domain's part of the training windows, for weighing them by size."""
         self.settings, self.window_tokens = settings, window_tokens
         domains = len(in_domain)
         inputs = encoder_width * (window_tokens if settings.adversary == "sequence" else 1)
@@ -53,6 +55,8 @@ class Adversary:
         self.penalised = torch.tensor(
             [flag or not settings.adversary_in_domain_only for flag in in_domain], device=device
         )
+        by_size = settings.discriminator_domains == "by-size"
+        self._shares = torch.tensor(shares, device=device).clamp(min=1e-9) if by_size else None
         self.memory = torch.zeros(domains, settings.discriminator_memory, inputs, device=device)
         self.written = [0] * domains  # windows ever remembered
         self.last_written = [0] * domains  # the batch in which that last happened
@@ -107,11 +111,12 @@ class Adversary:
         ]
         rows = torch.cat(draws, dim=1).to(self.memory.device, non_blocking=True)
         labels = torch.arange(len(present) * each, device=rows.device) // each
+        weights = None if self._shares is None else self._shares.index_select(0, self.classes)
         losses = []
         self.discriminator.requires_grad_(True)
         for chosen in rows:
             features = self.memory.flatten(0, 1).index_select(0, chosen)
-            loss = F.cross_entropy(self._logits(features), labels)
+            loss = F.cross_entropy(self._logits(features), labels, weights)
             loss.backward()
             self.optimiser.step()
             self.optimiser.zero_grad()

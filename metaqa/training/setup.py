@@ -173,7 +173,13 @@ def build_algorithm(
     if config.adversary.adversary != "off":
         if len(sampler.domains) > 1:
             shape = model.width, config.windows.window_tokens
-            adversary = Adversary(config.adversary, sampler.in_domain, *shape, hardware.device)
+            adversary = Adversary(
+                config.adversary,
+                sampler.in_domain,
+                *shape,
+                hardware.device,
+                sampler.domain_chances().tolist(),
+            )
         else:
             log.warning("The adversary is off: there is only one domain.")
     objective = Objective(config.objective, hardware, adversary, settings.micro_batch_size)

@@ -2,6 +2,9 @@ import pytest
 import torch
 
 from metaqa.modeling.batching import collate
+from metaqa.settings import AdversarySettings
+from metaqa.settings.layers import resolve
+from metaqa.training.adversary import Adversary
 from tests import toy
 
 VARIANTS = ["cls", "sequence"]
@@ -72,3 +75,24 @@ def test_absent_positions_are_zeros():
     features = learner.objective.adversary.features(torch.ones(sum(batch.lengths), 32), batch)
     assert features.shape == (9, toy.WINDOWS.window_tokens * 32)
     assert (features.sum(1) / 32).tolist() == batch.lengths
+
+
+@pytest.mark.parametrize(("weighing", "chance"), [("equal", 0.5), ("by-size", 0.9)])
+def test_a_discriminator_that_cannot_tell_domains_apart_learns_their_weights(weighing, chance):
+    torch.manual_seed(0)
+    own = {"discriminator_domains": weighing, "discriminator_lr": 0.01, "discriminator_width": 8}
+    settings = AdversarySettings("cls", discriminator_steps=200, **own)
+    adversary = Adversary(settings, [True, True], 4, 8, toy.CPU.device, shares=[0.9, 0.1])
+    adversary.remember(torch.ones(2, 4), [0, 1])
+    adversary.learn()
+    guess = adversary.discriminator(torch.ones(4)).softmax(-1)[0]
+    assert float(guess) == pytest.approx(chance, abs=0.02)
+
+
+def test_the_papers_presets_weigh_domains_by_size():
+    for command, name in (
+        ("meta", "paper-meta"),
+        ("multitask", "alp-net"),
+        ("multitask", "poster-adversarial"),
+    ):
+        assert resolve(command, {}, name).adversary.discriminator_domains == "by-size"
