@@ -1,5 +1,6 @@
 """Who runs, and the ratios that they are held to."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from benchmarks import ours, peers
 from benchmarks.limit import limit
 from benchmarks.timing import Contender
 from metaqa.modeling.hardware import Hardware
+from metaqa.modeling.matmul import LIBRARIES
 
 _PEER_BATCHES = (1, 16)
 
@@ -36,17 +38,21 @@ def training(hardware: Hardware) -> dict[str, Contender]:
     table = {"papers": Contender(peers.papers_training, Hardware(hardware.device))}
     for each in _precisions(hardware):
         table[f"trainer-{each.precision}"] = Contender(peers.trainer, each)
-        table[f"limit-{each.precision}"] = Contender(limit, each)
+        # Only for fp32 on the CPU is there a choice. The report takes the fastest as the limit.
+        for library in (
+            LIBRARIES if (each.device.type, each.precision) == ("cpu", "fp32") else ["torch"]
+        ):
+            table[f"limit-{each.precision}-{library}"] = Contender(partial(limit, library), each)
         table[f"multitask-{each.precision}"] = Contender(ours.multitask, each)
     table[f"reptile-{hardware.precision}"] = Contender(ours.reptile, hardware)
     table[f"adversary-{hardware.precision}"] = Contender(ours.adversarial, hardware)
-    for preset in ("best", "quick"):
-        table[f"{preset}-{hardware.precision}"] = Contender(partial(ours.recipe, preset), hardware)
+    for name, preset in (("finetune", None), ("quick", "quick")):
+        table[f"{name}-{hardware.precision}"] = Contender(partial(ours.recipe, preset), hardware)
     return table
 
 
 def prediction(hardware: Hardware) -> dict[str, Contender]:
-    fp32 = Hardware(hardware.device)
+    fp32 = Hardware(hardware.device)  # on torch's own kernels, as the peers are
     table = {"predict-papers": Contender(peers.papers_prediction, fp32)}
     for each in _precisions(hardware):
         table[f"predict-{each.precision}"] = Contender(ours.prediction, each)
@@ -68,12 +74,17 @@ def targets(hardware: Hardware) -> list[Target]:
         rows += [
             Target("training, against the papers' loop", name, "papers", least),
             Target("training, against the tuned Trainer", name, f"trainer-{precision}", 1.0),
-            Target("training, against the matmul limit", name, f"limit-{precision}", 0.85),
+            Target("training, against the matmul limit", name, f"limit-{precision}", 0.9),
         ]
     rows += [
         Target("Reptile inner step, at most 5% slower", f"reptile-{best}", step, 1 / 1.05),
         Target("adversary and penalties, at most 10% slower", f"adversary-{best}", step, 1 / 1.1),
-        Target("finetune's preset quick, against best", f"quick-{best}", f"best-{best}", 2.0),
+        Target(
+            "finetune's preset quick, against its defaults",
+            f"quick-{best}",
+            f"finetune-{best}",
+            2.0,
+        ),
     ]
     predictions = {"fp32": 1.7, "int8": 4.0}
     rows += [
@@ -88,4 +99,4 @@ def targets(hardware: Hardware) -> list[Target]:
 
 
 def _precisions(hardware: Hardware) -> list[Hardware]:
-    return list(dict.fromkeys([Hardware(hardware.device), hardware]))
+    return list(dict.fromkeys([replace(hardware, precision="fp32"), hardware]))

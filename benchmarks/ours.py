@@ -66,7 +66,7 @@ def adversarial(work: Workload, hardware: Hardware, stopwatch: Stopwatch) -> Non
     _train(MultiTask(model, Objective(penalties, hardware, adversary), data, _STEPS), stopwatch)
 
 
-def recipe(preset: str, work: Workload, hardware: Hardware, stopwatch: Stopwatch) -> None:
+def recipe(preset: str | None, work: Workload, hardware: Hardware, stopwatch: Stopwatch) -> None:
     """All of a `finetune` preset's epochs over each lap, whose tokens count once."""
     config = resolve("finetune", {}, preset)
     assert isinstance(config, FinetuneConfig)

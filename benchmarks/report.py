@@ -32,7 +32,11 @@ def summarise(results: Mapping[str, Result], targets: Sequence[Target]) -> dict[
     """Medians and ranges over the laps. A ratio is taken within each lap, on the same windows."""
     ratios = []
     for target in targets:
-        if target.ours in results and target.other in results:
+        # A name may stand for several contenders, as the limit does; the fastest is the rival.
+        rivals = [name for name in results if f"{name}-".startswith(f"{target.other}-")]
+        if target.ours in results and rivals:
+            fastest = max(rivals, key=lambda name: median(results[name].rates))
+            target = target._replace(other=fastest)
             laps = zip(results[target.ours].rates, results[target.other].rates, strict=True)
             ratios.append(target._asdict() | _spread([ours / other for ours, other in laps]))
     contenders = {name: _spread(result.rates) | asdict(result) for name, result in results.items()}

@@ -69,7 +69,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             results |= race(chosen, work)
     lengths = [window.length for lap in work.laps[1:] for batch in lap.batches for window in batch]
     setting = {
-        "hardware": report.machine(hardware.device),
+        "hardware": f"{report.machine(hardware.device)}, fp32 products by {hardware.matmul}",
         "model": "DistilBERT-base, randomly initialised" if args.random_init else args.model,
         "work": f"{repeats} interleaved laps of {batches} batches of {BATCH_SIZE} windows, "
         f"{sum(lengths) / len(lengths):.0f} tokens long on average",

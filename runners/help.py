@@ -78,7 +78,7 @@ _MAIN_FLAGS = {
         "--out FILE": "the answers, as .xlsx, .csv, .json, or .jsonl with offsets and confidence",
         **_COLUMNS,
         "--max-answer-tokens N": "the longest answer",
-        "--abstain-above X": "give no answer when that beats the best span by more than X; or never",
+        "--abstain-above X": "give no answer when that beats the best span by over X; or never",
         **_UNSURE,
         **_DECODER,
         **_DEVICE,
