@@ -6,7 +6,7 @@ from collections.abc import Iterator
 # A stop, unless it ends an initial or a title, or lower case follows; or a blank line.
 _SENTENCE_END = re.compile(
     r"(?<!\b[A-Z])(?<!\bM[rs])(?<!\bMrs)(?<!\bDr)(?<!\bSt)(?<!\bNo)[.!?][\"'”’)\]]{0,3}(?=\s+[^\sa-z])"
-    r"|[。！？]|\n[^\S\n]*\n"
+    r"|[。！？।॥؟۔]|\n[^\S\n]*\n"
 )
 
 

@@ -2,22 +2,20 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from metaqa.documents.chunking import chunk_spans
+from metaqa.documents.index import Index
 from metaqa.documents.reading import Document, read_documents
 from metaqa.errors import UserError
 
 _log = logging.getLogger(__name__)
-_K1 = 0.9  # how fast a repeated word stops counting; the usual value for short passages
-_PAIR_WEIGHT = 0.3  # of neighbouring words that a chunk has in the same order
-_UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han: a term a character
-_TERM = rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+"
 
 
 class Chunk(NamedTuple):
@@ -43,6 +41,14 @@ class Documents:
     def __init__(self, texts: Mapping[str, str]) -> None:
         if not isinstance(texts, Mapping) or not all(isinstance(t, str) for t in texts.values()):
             raise UserError("pass a dict from names to texts; for files, use Documents.load(path)")
+        for name, text in texts.items():
+            try:
+                f"{name}{text}".encode()
+            except UnicodeEncodeError as error:
+                raise UserError(
+                    f"the document {name!r} holds {error.object[error.start]!r}, half of a "
+                    "surrogate pair; decode its file with the right encoding, or remove that"
+                ) from error
         self.passed_over: dict[str, str] = {}
         self._index([Document(str(name), text) for name, text in texts.items()])
 
@@ -52,7 +58,8 @@ class Documents:
 
         Args:
             path: A file, or a folder with its subfolders.
-            encoding: That of text files, and of HTML that declares none.
+            encoding: That of text files, and of HTML that declares none. A file that is in UTF-8,
+                or starts with a byte-order mark, is read by that instead.
         """
         if not isinstance(path, str | os.PathLike):
             raise UserError(f"cannot read {path!r:.60}; pass a path, or Documents({{name: text}})")
@@ -62,8 +69,6 @@ class Documents:
         return self
 
     def _index(self, documents: Sequence[Document]) -> None:
-        import bm25s
-
         if blank := [document.name for document in documents if not document.text.strip()]:
             raise UserError(f"the document {blank[0]!r} holds no text; leave it out")
         self.texts = {document.name: document.text for document in documents}
@@ -72,40 +77,26 @@ class Documents:
         for document in documents:
             self._chunks += (Chunk(document, *place) for place in chunk_spans(document.text))
             self._bounds.append(len(self._chunks))
-        # A document's name often says what its text takes for granted, such as whose it is.
-        texts = [f"{s.document.name.rsplit('.', 1)[0]} {s.text}" for s in self._chunks]
-        if not any(terms := _terms(texts)):
+        self._keywords = Index(self._searched_texts())
+        if self._keywords.is_empty and self._all_words.is_empty:
             raise UserError("the documents hold no words to search; pass others")
-        self._bm25 = bm25s.BM25(k1=_K1)
-        self._bm25.index([words + _pairs(words) for words in terms], show_progress=False)
+
+    def _searched_texts(self) -> Iterator[str]:
+        # A document's name often says what its text takes for granted, such as whose it is.
+        return (f"{chunk.document.name.rsplit('.', 1)[0]} {chunk.text}" for chunk in self._chunks)
+
+    @cached_property
+    def _all_words(self) -> Index:
+        """For the rare question that is all stop words, such as "Who is Will?"."""
+        return Index(self._searched_texts(), keep_stop_words=True)
 
     def search(self, question: str, count: int, each: bool) -> list[list[tuple[Chunk, float]]]:
         """The best chunks with their scores: one list, or with `each` one for each document."""
-        [words], scores = _terms([question]), np.zeros(len(self._chunks))
-        for terms, weight in ((words, 1.0), (_pairs(words), _PAIR_WEIGHT)):
-            scores += weight * self._bm25.get_scores(terms) if terms else 0
+        index = self._keywords if self._keywords.can_search(question) else self._all_words
+        scores = index.scores(question)
         if not scores.any() and not each and len(scores) > count:
             _log.warning("No word of %r is in the documents, so nothing is read.", question[:80])
             return [[]]
         groups = pairwise(self._bounds) if each else [(0, len(scores))]
         best = (a + np.argsort(-scores[a:b], kind="stable")[:count] for a, b in groups)
         return [[(self._chunks[i], float(scores[i])) for i in found] for found in best]
-
-
-def _terms(texts: list[str]) -> Any:
-    """Words, stemmed as English, without its commonest ones."""
-    import bm25s
-    from Stemmer import Stemmer
-
-    return bm25s.tokenize(
-        texts,
-        token_pattern=_TERM,
-        stopwords="en_plus",
-        stemmer=Stemmer("english"),
-        return_ids=False,
-        show_progress=False,
-    )
-
-
-def _pairs(words: list[str]) -> list[str]:
-    return [f"{first} {second}" for first, second in pairwise(words)]

@@ -1,0 +1,1 @@
+"""PDF files, in reading order."""

@@ -1,0 +1,206 @@
+"""The lines of text that can be seen on a PDF page.
+
+PDFium gives a page's characters in one string. Asking it where each one lies would take several
+times as long as parsing the page, so this asks at the ends of a line, and looks at words or
+characters only where the line is not all of one kind.
+"""
+
+import ctypes
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pypdfium2
+import pypdfium2.raw as pdfium
+
+from metaqa.documents.formats.pdf.annotations import read_annotations
+from metaqa.documents.formats.pdf.artwork import Artwork, by_address
+from metaqa.documents.formats.pdf.geometry import Box, Line, Page
+from metaqa.documents.formats.typography import subscript, superscript
+
+_ADDRESS, _INT = ctypes.c_void_p, ctypes.c_int
+_object_at = by_address(pdfium.FPDFText_GetTextObject, _ADDRESS, _ADDRESS, _INT)
+_box_at = by_address(pdfium.FPDFText_GetLooseCharBox, _INT, _ADDRESS, _INT, _ADDRESS)
+_render_mode = by_address(pdfium.FPDFTextObj_GetTextRenderMode, _INT, _ADDRESS)
+_fill_colour = by_address(pdfium.FPDFPageObj_GetFillColor, _INT, *[_ADDRESS] * 5)
+
+_HYPHEN = "\ufffe"  # PDFium writes it for a hyphen that ends a line, and no line break after it
+_LINE = re.compile(rf"[^\s{_HYPHEN}](?:[^\r\n{_HYPHEN}]*[^\s{_HYPHEN}])?{_HYPHEN}?")
+_WORD = re.compile(r"\S+")
+_CHARACTER = re.compile(r"\S")
+_DIGIT = re.compile(r"\d(?!\d)")
+_MARK = re.compile(r"[-−\d,()]*\d[\d,()]*")
+_NOT_PAINTED = (pdfium.FPDF_TEXTRENDERMODE_INVISIBLE, pdfium.FPDF_TEXTRENDERMODE_CLIP)
+_WIDE_GAP = 1.0  # of a line's height: more than this lies between columns or cells
+_WORD_GAP = 0.12
+_SCAN_CHARS = 200  # a scan may have this much text of its own, as a stamp or a page number
+
+
+def read_page(page: pypdfium2.PdfPage, form: Any) -> Page:
+    """`form` is the document's form environment, or None if it has no form."""
+    values, struck = read_annotations(page, form)
+    text_page = page.get_textpage()
+    try:
+        return _PageText(page, text_page, struck).page(values)
+    finally:
+        text_page.close()
+
+
+class _PageText:
+    def __init__(self, page: pypdfium2.PdfPage, text_page: Any, struck: list[Box]) -> None:
+        self._text_page, self._struck = text_page, struck
+        self._handle = ctypes.cast(text_page.raw, _ADDRESS).value
+        self._box, self._artwork = Box(*page.get_bbox()), Artwork(page)
+        self._text: str = text_page.get_text_range()
+        if len(self._text) != (count := text_page.count_chars()):  # positions must be PDFium's
+            codes = (pdfium.FPDFText_GetUnicode(text_page, i) for i in range(count))
+            self._text = "".join(_HYPHEN if c == 2 else chr(min(c, 0x10FFFF)) for c in codes)
+        self._rect, self._rgba = (ctypes.c_float * 4)(), (ctypes.c_uint * 4)()
+        self._channels = [ctypes.addressof(self._rgba) + 4 * i for i in range(4)]
+        self._matrix = pdfium.FS_MATRIX()
+        self._has_text_layer = False
+
+    def page(self, values: list[Line]) -> Page:
+        spans = [found.span() for found in _LINE.finditer(self._text)]
+        angles = [self._angle(start) for start, _ in spans]
+        lengths = [0, 0, 0, 0]
+        for (start, end), angle in zip(spans, angles, strict=True):
+            lengths[round(angle) % 4] += end - start
+        quarters = lengths.index(max(lengths))  # the direction in which most text runs
+        lines: list[Line] = []
+        askew = []
+        for (start, end), angle in zip(spans, angles, strict=True):
+            upright = abs((angle - quarters + 2) % 4 - 2) < 0.15
+            own: list[Line] = []
+            for first, last, box in self._pieces(start, end):
+                before = self._text[first - 1 : first] if first > start else "\n"
+                text = self._text[first:last].replace(_HYPHEN, "-")
+                _append(lines if upright else own, text, box.turned(quarters), before)
+            askew += [" ".join(line.text for line in own)] if own else []
+        covered = sum(picture.width * picture.height for picture in self._artwork.pictures)
+        is_scan = (
+            covered > 0.4 * self._box.width * self._box.height
+            and not self._has_text_layer
+            and sum(lengths) < _SCAN_CHARS
+        )
+        values = [Line(value.text, value.box.turned(quarters)) for value in values]
+        return Page(self._box.turned(quarters), lines, values, askew, is_scan)
+
+    def _pieces(self, start: int, end: int) -> Iterator[tuple[int, int, Box]]:
+        """The start, end and box of each visible part of one of PDFium's lines."""
+        whole = self._span_box(start, end)
+        erasers = self._erasers(whole, start)
+        one_object = _object_at(self._handle, start) == _object_at(self._handle, end - 1)
+        if erasers:
+            spans = [found.span() for found in _CHARACTER.finditer(self._text, start, end)]
+        elif one_object and whole.width < 0.65 * whole.height * (end - start):
+            spans = [(start, end)]
+        else:
+            spans = list(self._runs(start, end))
+        for first, last in spans:
+            box = whole if last - first == end - start else self._span_box(first, last)
+            if self._is_seen(first, box) and not any(
+                area.holds_centre_of(box) and self._turn(first) < turn for turn, area in erasers
+            ):
+                yield first, last, box
+
+    def _runs(self, start: int, end: int) -> Iterator[tuple[int, int]]:
+        """Words; and the characters of a word whose digits are drawn apart from its start."""
+        text, handle = self._text, self._handle
+        has_digits = _DIGIT.search(text, start, end) is not None
+        for word in _WORD.finditer(text, start, end):
+            first, last = word.span()
+            if has_digits and any(
+                _object_at(handle, digit.start()) != _object_at(handle, first)
+                for digit in _DIGIT.finditer(text, first, last)
+            ):
+                yield from ((at, at + 1) for at in range(first, last))
+            else:
+                yield first, last
+
+    def _erasers(self, line: Box, start: int) -> list[tuple[float, Box]]:
+        """Areas of a line that are struck out or painted over, each with its turn in drawing."""
+        middle, height = (line.bottom + line.top) / 2, line.height
+        found: list[tuple[float, Box]] = [(math.inf, area) for area in self._struck]
+        found += [(turn, area) for turn, area in self._artwork.covers if turn > self._turn(start)]
+        for stroke in self._artwork.strokes:
+            if (
+                middle - 0.17 * height < (stroke.bottom + stroke.top) / 2 < middle + 0.1 * height
+                and line.left - height < stroke.left
+                and stroke.right < line.right + height  # a longer one is a rule of the page
+            ):
+                found.append((math.inf, Box(stroke.left, line.bottom, stroke.right, line.top)))
+        return [
+            (t, area) for t, area in found if area.bottom < middle < area.top and line.gap(area) < 0
+        ]
+
+    def _turn(self, index: int) -> int:
+        turns = self._artwork.turns
+        return turns.get(_object_at(self._handle, index), len(turns))
+
+    def _is_seen(self, index: int, box: Box) -> bool:
+        if not self._box.holds_centre_of(box) and (
+            self._box.gap(box) > 0 or box.top < self._box.bottom or box.bottom > self._box.top
+        ):
+            return False
+        if not (address := _object_at(self._handle, index)):
+            return True
+        mode = _render_mode(address)
+        filled = mode == pdfium.FPDF_TEXTRENDERMODE_FILL and _fill_colour(address, *self._channels)
+        red, green, blue, alpha = self._rgba[:] if filled else (0, 0, 0, 255)
+        if mode in _NOT_PAINTED or not alpha:  # over a picture, this is what OCR read in it
+            is_layer = self._artwork.has_picture_at(box)
+            self._has_text_layer |= is_layer
+            return is_layer
+        if red > 250 and green > 250 and blue > 250:
+            return self._artwork.has_colour_at(box)
+        return not 0 < box.top - box.bottom < 1.5
+
+    def _span_box(self, start: int, end: int) -> Box:
+        rect = self._rect
+        _box_at(self._handle, start, rect)
+        left, top, right, bottom = rect[:]
+        if end - start == 1:
+            return Box(left, bottom, right, top)
+        _box_at(self._handle, end - 1, rect)
+        last_left, last_top, last_right, last_bottom = rect[:]
+        return Box(
+            left if left < last_left else last_left,
+            bottom if bottom < last_bottom else last_bottom,
+            right if right > last_right else last_right,
+            top if top > last_top else last_top,
+        )
+
+    def _angle(self, index: int) -> float:
+        """The direction of writing, anticlockwise in right angles."""
+        pdfium.FPDFText_GetMatrix(self._text_page, index, self._matrix)
+        return math.atan2(self._matrix.b, self._matrix.a) / (math.pi / 2)
+
+
+def _append(lines: list[Line], text: str, box: Box, before: str) -> None:
+    """Add a piece to the last line, or start a new one. `before` is PDFium's character there."""
+    if lines:
+        line = lines[-1]
+        left, bottom, right, top = line.box
+        height = top - bottom
+        gap = max(box.left - right, left - box.right)
+        if gap < _WIDE_GAP * height and (box.bottom == bottom or line.box.level_with(box)):
+            spaced = gap > _WORD_GAP * height or gap < -height
+            spaced = before.isspace() if before != "\n" else spaced
+            if box.bottom != bottom and gap < 0.35 * height and _MARK.match(text):
+                mark = _MARK.match(text)
+                if box.bottom - bottom > 0.2 * height and mark and len(text) - mark.end() < 2:
+                    line.text += superscript(mark[0]) + text[mark.end() :]
+                    line.box = Box(left, bottom, max(right, box.right), top)
+                    return
+                if top - box.top > 0.3 * height and box.bottom < bottom and not spaced:
+                    text = subscript(text)
+            elif _MARK.fullmatch(line.text) and bottom - box.bottom > 0.2 * box.height:
+                line.text, bottom, top = superscript(line.text), box.bottom, box.top  # a footnote
+            line.text += " " + text if spaced else text
+            if box.height > 1.3 * height and height < 0.5 * box.height:
+                bottom, top = box.bottom, box.top
+            line.box = Box(min(left, box.left), bottom, max(right, box.right), top)
+            return
+    lines.append(Line(text, box))

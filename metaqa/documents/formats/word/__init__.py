@@ -1,0 +1,1 @@
+"""Word files, as they read with every tracked change accepted."""
