@@ -17,7 +17,7 @@ _WHITE = 250
 
 def by_address(function: Any, result: Any, *arguments: Any) -> Callable[..., Any]:
     """A PDFium function that takes and gives objects as integers, which compare and are fast."""
-    prototype = ctypes.CFUNCTYPE(result, *arguments)
+    prototype = ctypes.PYFUNCTYPE(result, *arguments)
     return prototype(ctypes.cast(function, ctypes.c_void_p).value or 0)
 
 

@@ -20,7 +20,7 @@ from metaqa.errors import UserError, some
 
 _PDFIUM = threading.Lock()  # PDFium is not thread-safe, even over different files
 _PAGE_BREAK = "\n\f\n"
-_HYPHENS = "-\u2010\xad"
+_BROKEN = re.compile(r"(?:[^\W\d]|(?<![-\d])\d+)[-\u2010\xad]$")  # but not a page's "-2-"
 _LETTERS = re.compile(r"[^\W\d_]*")
 _UNMAPPED = re.compile("[\0-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]{2}")
@@ -87,26 +87,28 @@ def _page_text(lines: Sequence[Line], page: Page, hyphens: Hyphens) -> str:
     steps = [above.box.bottom - below.box.bottom for above, below in pairwise(lines)]
     leading = median([step for step in steps if step > 2] or [0])
     parts = []
-    for (line, following), step in zip(pairwise(lines), steps, strict=True):
-        text, height = line.text, line.box.height
-        if abs(step) > 0.5 * height and _is_broken(text, following.text):
-            parts.append(_mended(text, following.text, hyphens))
-        elif (
-            step > max(1.4 * min(leading, 2 * height), 1.5 * height)
-            and not following.text[:1].islower()
-        ):
-            parts.append(text + PARAGRAPH_BREAK)
-        elif step > 0.5 * height and _UNSPACED.fullmatch(text[-1:] + following.text[:1]):
-            parts.append(text)
-        else:
+    in_row = [False, *(a.box.level_with(b.box) for a, b in pairwise(lines)), False]
+    for index, (line, following) in enumerate(pairwise(lines)):
+        text, height, step = line.text, line.box.height, steps[index]
+        between_rows = in_row[index] and in_row[index + 2]
+        set_apart = between_rows or step > max(1.4 * min(leading, 2 * height), 1.5 * height)
+        if in_row[index + 1]:
             parts.append(text + " ")
+        elif _is_broken(text, following.text):
+            parts.append(_mended(text, following.text, hyphens))
+        elif set_apart and not following.text[:1].islower():
+            parts.append(text + PARAGRAPH_BREAK)
+        else:
+            parts.append(
+                text if _UNSPACED.fullmatch(text[-1:] + following.text[:1]) else text + " "
+            )
     text = PARAGRAPH_BREAK.join(["".join(parts + [line.text for line in lines[-1:]]), *page.askew])
     # PDFium gives a character beyond U+FFFF as two halves, and a damaged font may give only one.
     return tidy(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
 
 
 def _is_broken(line: str, following: str) -> bool:
-    return len(line) > 1 and line[-1] in _HYPHENS and line[-2].isalnum() and following[:1].isalnum()
+    return bool(_BROKEN.search(line[-8:])) and following[:1].isalnum()
 
 
 def _mended(line: str, following: str, hyphens: Hyphens) -> str:

@@ -15,6 +15,7 @@ _PAGE_WORD = re.compile(r"\b(?:page|p\.|sheet|seite|p[aá]gina)\s*\d", re.IGNORE
 _PAGE_NUMBER = re.compile(
     r"[-–—\[( ]*(?:page\s*)?(\d{1,4}|[ivx]{1,5})(?:\s*(?:of|/)\s*\d+)?[-–—\]) ]*", re.IGNORECASE
 )
+_DASHED = re.compile(r"[-–—] ?\d{1,3} ?[-–—]")
 
 
 def remove_furniture(pages: Sequence[Page]) -> None:
@@ -30,10 +31,14 @@ def remove_furniture(pages: Sequence[Page]) -> None:
                 modest = not at_top or line.box.height < 0.95 * usual
                 for key in _keys(line.text, number, modest):
                     places[at_top, *key].append((number, line.box.bottom - edge, line))
-                if (counted := _PAGE_NUMBER.fullmatch(line.text)) and (
-                    counted[1] == str(number) or counted[1].islower() or _PAGE_WORD.match(line.text)
-                ):
+                if _is_page_number(line.text, number) and _is_alone(line, page):
                     furniture.add(id(line))
+        # In a printout of a document that had pages of its own, their numbers fall anywhere.
+        furniture |= {
+            id(line)
+            for line in page.lines
+            if _DASHED.fullmatch(line.text) and _is_alone(line, page)
+        }
     for found in places.values():
         middle = median(offset for _, offset, _ in found)
         steady = [(number, line) for number, at, line in found if abs(at - middle) <= _DRIFT]
@@ -48,9 +53,20 @@ def remove_furniture(pages: Sequence[Page]) -> None:
             page.askew = [text for text in page.askew if marks[text] < max(2, len(pages) / 2)]
 
 
+def _is_page_number(text: str, number: int) -> bool:
+    found = _PAGE_NUMBER.fullmatch(text)
+    return bool(found and (found[1] == str(number) or found[1].islower() or _PAGE_WORD.match(text)))
+
+
+def _is_alone(line: Line, page: Page) -> bool:
+    """Whether nothing else is on its level, as there would be in a table."""
+    return not any(other is not line and other.box.level_with(line.box) for other in page.lines)
+
+
 def _keys(text: str, page_number: int, may_count: bool) -> Iterator[tuple[object, ...]]:
     """What a line shares with its like on other pages: all of it, or all but the page's number."""
-    yield (text,)
+    if not text.endswith(":"):  # a label, of a form that is filled in on each page
+        yield (text,)
     if may_count or _PAGE_WORD.search(text) or _PAGE_NUMBER.fullmatch(text):
         for found in _NUMBER.finditer(text):
             yield text[: found.start()], text[found.end() :], int(found[0]) - page_number

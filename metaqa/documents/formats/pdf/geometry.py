@@ -49,7 +49,7 @@ class Box(NamedTuple):
         return box
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Line:
     """Text on one line with no wide gap in it: a line of a column, or of a table's cell."""
 

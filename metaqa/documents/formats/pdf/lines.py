@@ -30,10 +30,13 @@ _LINE = re.compile(rf"[^\s{_HYPHEN}](?:[^\r\n{_HYPHEN}]*[^\s{_HYPHEN}])?{_HYPHEN
 _WORD = re.compile(r"\S+")
 _CHARACTER = re.compile(r"\S")
 _DIGIT = re.compile(r"\d(?!\d)")
-_MARK = re.compile(r"[-−\d,()]*\d[\d,()]*")
+_MARK = re.compile(r"([-−,(]*\d[\d,()]*)(\W?)")
 _NOT_PAINTED = (pdfium.FPDF_TEXTRENDERMODE_INVISIBLE, pdfium.FPDF_TEXTRENDERMODE_CLIP)
 _WIDE_GAP = 1.0  # of a line's height: more than this lies between columns or cells
 _WORD_GAP = 0.12
+_NARROW_LETTER = 0.35
+_SMALLEST_PRINT = 1.5  # points
+_INK, _WHITE, _CLEAR = "ink", "white", "clear"
 _SCAN_CHARS = 200  # a scan may have this much text of its own, as a stamp or a page number
 
 
@@ -97,7 +100,7 @@ class _PageText:
         elif one_object and whole.width < 0.65 * whole.height * (end - start):
             spans = [(start, end)]
         else:
-            spans = list(self._runs(start, end))
+            spans = self._runs(start, end)
         for first, last in spans:
             box = whole if last - first == end - start else self._span_box(first, last)
             if self._is_seen(first, box) and not any(
@@ -105,19 +108,33 @@ class _PageText:
             ):
                 yield first, last, box
 
-    def _runs(self, start: int, end: int) -> Iterator[tuple[int, int]]:
-        """Words; and the characters of a word whose digits are drawn apart from its start."""
-        text, handle = self._text, self._handle
+    def _runs(self, start: int, end: int) -> list[tuple[int, int]]:
+        """Split a line wherever its paint or its baseline changes, or a gap may be wide."""
+        text, handle, rect = self._text, self._handle, self._rect
         has_digits = _DIGIT.search(text, start, end) is not None
+        runs: list[tuple[int, int]] = []
+        address, paint = None, _INK
+        reach = origin = baseline = math.nan  # of the word before, if the next may join it
         for word in _WORD.finditer(text, start, end):
             first, last = word.span()
+            if (own := _object_at(handle, first)) != address:
+                address, paint = own, self._paint(own)
             if has_digits and any(
-                _object_at(handle, digit.start()) != _object_at(handle, first)
+                _object_at(handle, digit.start()) != own
                 for digit in _DIGIT.finditer(text, first, last)
-            ):
-                yield from ((at, at + 1) for at in range(first, last))
+            ):  # perhaps a word with a raised digit
+                runs += [(at, at + 1) for at in range(first, last)]
+                baseline = math.nan
+                continue
+            _box_at(handle, first, rect)
+            left, top, _, bottom = rect[:]
+            if paint == _INK and bottom == baseline and origin < left < reach:
+                runs[-1] = runs[-1][0], last
             else:
-                yield first, last
+                runs.append((first, last))
+            origin, baseline = left, bottom if paint == _INK else math.nan
+            reach = left + (top - bottom) * (_NARROW_LETTER * (last - first) + _WIDE_GAP)
+        return runs
 
     def _erasers(self, line: Box, start: int) -> list[tuple[float, Box]]:
         """Areas of a line that are struck out or painted over, each with its turn in drawing."""
@@ -144,18 +161,22 @@ class _PageText:
             self._box.gap(box) > 0 or box.top < self._box.bottom or box.bottom > self._box.top
         ):
             return False
-        if not (address := _object_at(self._handle, index)):
-            return True
-        mode = _render_mode(address)
-        filled = mode == pdfium.FPDF_TEXTRENDERMODE_FILL and _fill_colour(address, *self._channels)
-        red, green, blue, alpha = self._rgba[:] if filled else (0, 0, 0, 255)
-        if mode in _NOT_PAINTED or not alpha:  # over a picture, this is what OCR read in it
+        paint = self._paint(_object_at(self._handle, index))
+        if paint == _CLEAR:  # over a picture, this is what OCR read in it
             is_layer = self._artwork.has_picture_at(box)
             self._has_text_layer |= is_layer
             return is_layer
-        if red > 250 and green > 250 and blue > 250:
+        if paint == _WHITE:
             return self._artwork.has_colour_at(box)
-        return not 0 < box.top - box.bottom < 1.5
+        return not 0 < box.height < _SMALLEST_PRINT
+
+    def _paint(self, address: int | None) -> str:
+        """What a text object is drawn in."""
+        mode = _render_mode(address)
+        if mode == pdfium.FPDF_TEXTRENDERMODE_FILL and _fill_colour(address, *self._channels):
+            red, green, blue, alpha = self._rgba[:]
+            return _CLEAR if not alpha else _WHITE if red > 250 and min(green, blue) > 250 else _INK
+        return _CLEAR if mode in _NOT_PAINTED else _INK
 
     def _span_box(self, start: int, end: int) -> Box:
         rect = self._rect
@@ -180,27 +201,20 @@ class _PageText:
 
 def _append(lines: list[Line], text: str, box: Box, before: str) -> None:
     """Add a piece to the last line, or start a new one. `before` is PDFium's character there."""
-    if lines:
-        line = lines[-1]
-        left, bottom, right, top = line.box
-        height = top - bottom
-        gap = max(box.left - right, left - box.right)
-        if gap < _WIDE_GAP * height and (box.bottom == bottom or line.box.level_with(box)):
-            spaced = gap > _WORD_GAP * height or gap < -height
-            spaced = before.isspace() if before != "\n" else spaced
-            if box.bottom != bottom and gap < 0.35 * height and _MARK.match(text):
-                mark = _MARK.match(text)
-                if box.bottom - bottom > 0.2 * height and mark and len(text) - mark.end() < 2:
-                    line.text += superscript(mark[0]) + text[mark.end() :]
-                    line.box = Box(left, bottom, max(right, box.right), top)
-                    return
-                if top - box.top > 0.3 * height and box.bottom < bottom and not spaced:
-                    text = subscript(text)
-            elif _MARK.fullmatch(line.text) and bottom - box.bottom > 0.2 * box.height:
-                line.text, bottom, top = superscript(line.text), box.bottom, box.top  # a footnote
-            line.text += " " + text if spaced else text
-            if box.height > 1.3 * height and height < 0.5 * box.height:
-                bottom, top = box.bottom, box.top
-            line.box = Box(min(left, box.left), bottom, max(right, box.right), top)
-            return
-    lines.append(Line(text, box))
+    line = lines[-1] if lines else None
+    if not line or not line.box.level_with(box) or line.box.gap(box) > _WIDE_GAP * line.box.height:
+        lines.append(Line(text, box))
+        return
+    left, bottom, right, top = line.box
+    height, gap, rise = top - bottom, line.box.gap(box), box.bottom - bottom
+    spaced = before.isspace() if before != "\n" else not -height < gap < _WORD_GAP * height
+    if gap < 0.35 * height and rise > 0.2 * height and (mark := _MARK.fullmatch(text)):
+        text, spaced = superscript(mark[1]) + mark[2], False
+    elif rise < 0 and top - box.top > 0.3 * height and not spaced:
+        text = subscript(text)
+    elif -rise > 0.2 * box.height and _MARK.fullmatch(line.text):  # a footnote starts here
+        line.text, bottom, top = superscript(line.text), box.bottom, box.top
+    elif box.height > 2 * height:
+        bottom, top = box.bottom, box.top
+    line.text += " " + text if spaced else text
+    line.box = Box(min(left, box.left), bottom, max(right, box.right), top)

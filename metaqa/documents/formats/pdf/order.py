@@ -14,6 +14,7 @@ from metaqa.documents.formats.pdf.geometry import Box, Line, Page
 _MAX_LINES = 1500  # a page with more is a map or a large table, and is left in its own order
 _LABEL = re.compile(r"(?:[:：?]|__|\.\.\.)$")
 _AMOUNT = re.compile(r"\W{0,3}\d[\d\W]*(?:\w{1,8})?")
+_MARKER = re.compile(r"\(?\w{1,4}[.)]|\d+(?:\.\d+)+\.?|[•◦▪]")
 _BLANK = re.compile(r"_{3,}|\.{5,}")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
 
@@ -22,13 +23,31 @@ def reading_order(page: Page) -> list[Line]:
     if len(page.lines) + len(page.values) > _MAX_LINES:
         return page.lines + page.values
     lines: list[Line] = []
-    for block in _blocks(_unweave(page.lines)):
+    for block in _blocks(_unweave(_with_markers_placed(page.lines))):
         if not lines or not _fill_rows(lines, block):
             at = _place(lines, block)
             lines[at:at] = block
     for value in sorted(page.values, key=lambda value: value.box.left):
         _add_value(lines, value)
     return lines
+
+
+def _with_markers_placed(lines: Sequence[Line]) -> list[Line]:
+    """Put before its item each list number that was drawn apart from it, as browsers do."""
+    placed = list(lines)
+    for index, marker in enumerate(lines):
+        box, following = marker.box, lines[index + 1 : index + 2]
+        if not _MARKER.fullmatch(marker.text) or any(n.box.level_with(box) for n in following):
+            continue
+        level = [line for line in lines if line.box.level_with(box) and line is not marker]
+        item = min(level, key=lambda line: line.box.gap(box), default=None)
+        wraps = index > 0 and 0 < lines[index - 1].box.bottom - box.bottom < 1.5 * box.height
+        if wraps and not _MARKER.fullmatch(lines[index - 1].text):
+            continue  # the last word of a paragraph
+        if item and box.left < item.box.left < box.right + 4 * box.height:
+            placed.remove(marker)
+            placed.insert(placed.index(item), marker)
+    return placed
 
 
 def _unweave(lines: Sequence[Line]) -> list[Line]:

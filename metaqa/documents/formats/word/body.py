@@ -218,11 +218,7 @@ def _children(parent: Element, *tags: str) -> Iterator[Element]:
     for child in parent[:1] if parent.tag.endswith("}AlternateContent") else parent:
         if child.tag in tags:
             yield child
-        elif child.tag in _REMOVED or child.tag.endswith("Pr"):
-            continue
-        elif child.tag == W + "sdt" and W + "p" in tags and _is_prompt(child):
-            continue
-        else:
+        elif child.tag not in _REMOVED and not child.tag.endswith("Pr") and not _is_prompt(child):
             yield from _children(child, *tags)
 
 
