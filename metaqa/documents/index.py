@@ -11,7 +11,8 @@ from metaqa.documents.terms import Analyser
 _K1 = 0.9  # how fast a repeated word stops counting; the usual value for short passages
 _PAIR_WEIGHT = 0.3  # of neighbouring words that a text has in the same order
 _JOINED_WEIGHT = 0.3  # of a hyphenated word as one, where its parts count too
-_RELATIVE_WEIGHT = 0.3  # of another word of the same root
+_RELATIVE_WEIGHT = 0.1  # of another word of the same root
+_STAND_IN_WEIGHT = 0.7  # of such a word, where no text has the question's own
 
 
 class Index:
@@ -34,13 +35,14 @@ class Index:
     def scores(self, question: str) -> NDArray[np.float64]:
         """One for each text, in their order."""
         terms, scores = self._analyser.terms(question), np.zeros(self._size)
-        relatives = {other for word in terms.words for other in self._analyser.relatives(word)}
-        for group, weight in (
-            (terms.words, 1.0),
-            (terms.pairs, _PAIR_WEIGHT),
-            (terms.joined, _JOINED_WEIGHT),
-            (sorted(relatives - set(terms.words)), _RELATIVE_WEIGHT),
-        ):
-            if group and not self.is_empty:
-                scores += weight * self._bm25.get_scores(group)
+        if self.is_empty:
+            return scores
+        groups = [(terms.words, 1.0), (terms.pairs, _PAIR_WEIGHT), (terms.joined, _JOINED_WEIGHT)]
+        for word in dict.fromkeys(terms.words):
+            relatives = sorted(self._analyser.relatives(word).difference(terms.words))
+            known = word in self._bm25.vocab_dict
+            groups.append((relatives, _RELATIVE_WEIGHT if known else _STAND_IN_WEIGHT))
+        for group, weight in groups:
+            if found := [term for term in group if term in self._bm25.vocab_dict]:
+                scores += weight * self._bm25.get_scores(found)
         return scores

@@ -4,6 +4,8 @@ from metaqa import UserError
 from tests.documents.files import text_of
 
 CASES = {
+    "<p style='color:#FFF'>no <b style='color:red'>yes</b>": "yes",
+    "<div style='background:navy'><p style='color:white'>yes": "yes",
     "<p style='DISPLAY: none'>no</p><p style='opacity:0'>no</p><dialog>no</dialog>yes": "yes",
     "<div style='visibility:hidden'>no <b style='visibility:visible'>yes</b></div>": "yes",
     "<div style='font-size:0'>no <b style='font-size:9pt'>yes</b></div>": "yes",

@@ -40,6 +40,10 @@ CASES = {
         column(90, 600, "Rent is due.", "Keys are kept.") + column(72, 600, "8.", "9."),
         "8. Rent is due. 9. Keys are kept.",
     ),
+    "numbers drawn first": (
+        at(20, 500, "Section 2.") + at(90, 600, "Preamble") + at(90, 500, "Rent"),
+        "Preamble Section 2. Rent",
+    ),
     "bottom first": (at(72, 300, "Last.") + at(72, 600, "First."), "First. Last."),
     "turned": ("0 1 -1 0 700 0 cm " + column(72, 600, *LEFT) + column(320, 600, *RIGHT), BOTH),
     "raised": (after("We get 400", "/F 7 Tf 4 Ts", "12", "/F 11 Tf 0 Ts", "."), "We get 400¹²."),

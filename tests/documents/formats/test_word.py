@@ -50,6 +50,7 @@ PARTS = {
     f'</w:footnote><w:footnote w:id="8">{paragraph("no")}</w:footnote>',
     "header": paragraph("Quill Ltd"),
 }
+WHITE = '<w:color w:val="FFFFFF"/>'
 DELETED = "<w:rPr><w:del/></w:rPr>"
 BOX = f"<w:pict><w:txbxContent>{paragraph('box')}</w:txbxContent></w:pict>"
 DIGIT = "<m:r><m:t>2</m:t></m:r>"
@@ -77,6 +78,10 @@ CASES = {
     "hidden by style": (
         styled(run("no") + run("a", '<w:vanish w:val="0"/>'), "Note")
         + paragraph(run("no", '<w:rStyle w:val="Note"/>') + run("no", "<w:dstrike/>")),
+        "a",
+    ),
+    "white": (
+        paragraph(run("no", WHITE)) + paragraph(run("a", WHITE), '<w:shd w:fill="000080"/>'),
         "a",
     ),
     "nested field": (paragraph(field("a", instruction=field("no"))), "a"),

@@ -37,6 +37,7 @@ _NEEDS_NO_END = re.compile(
 )
 _BLOCK_DISPLAYS = ("block", "flex", "grid", "list-item", "table", "table-row", "flow-root")
 _EMBEDDED = {"iframe": "src", "frame": "src", "embed": "src", "object": "data"}
+_SIGNS_OF_A_BACKGROUND = ("background", "bgcolor", "stylesheet", "@import", "<img", "<svg")
 _SPACE = re.compile(r"\s+")
 _MARKER = "\0"  # follows a list number, until the item's first text; the parser lets none through
 
@@ -57,14 +58,16 @@ def read_html(data: bytes, encoding: str) -> Content:
             raise UserError(
                 f"it is over the limit of {_MAX_UNCLOSED:,} unclosed tags; save it as text"
             )
-    return _Walk(LexborHTMLParser(html)).content()
+    lowered, tree = html.lower(), LexborHTMLParser(html)
+    on_white = not any(word in lowered for word in _SIGNS_OF_A_BACKGROUND)
+    return _Walk(tree, Styles(tree, on_white)).content()
 
 
 class _Walk:
     """One pass over a page. It keeps a stack of its own, as pages nest deeper than Python can."""
 
-    def __init__(self, tree: LexborHTMLParser) -> None:
-        self._styles = Styles(tree)
+    def __init__(self, tree: LexborHTMLParser, styles: Styles) -> None:
+        self._styles = styles
         self._parts: list[str] = []
         self._embedded: list[str] = []
         self._todo: list[tuple[LexborNode, _Inherited] | Callable[[], None]] = []

@@ -9,8 +9,8 @@ from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 Style = dict[str, str]
 _DECLARATION = re.compile(
     r"(?:^|;)\s*(display|visibility|opacity|font-size|vertical-align|text-decoration(?:-line)?"
-    r"|list-style(?:-type)?|white-space|position|left|top|(?:max-)?height|overflow|text-indent"
-    r")\s*:([^;!]*)(!\s*important)?"
+    r"|list-style(?:-type)?|white-space|position|left|top|(?:max-)?height|overflow|color"
+    r"|text-indent)\s*:([^;!]*)(!\s*important)?"
 )
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
 _BRACE = re.compile(r"([{}])")
@@ -18,13 +18,16 @@ _SELECTOR = re.compile(r"(?:[^,()]|\([^()]*\))+")
 _OTHER_MEDIA = re.compile(r"max-width|max-device|width\s*<|prefers-|portrait|\bnot\b")
 _ZERO = re.compile(r"0*\.?0+(?:[a-z]+|%)?")
 _FAR_OFF = re.compile(r"-\d{3,}(?:r?em)|-(?:999|\d{4,})[a-z]+")
+_BLANK_COLOUR = re.compile(r"transparent|white|#fff(?:fff)?|rgb\(255[, ]+255[, ]+255\)")
 _INLINE_RANK = (1_000_000, 0, 0)
 
 
 class Styles:
     """The page's own `<style>` sheets and `style` attributes, by the rules of the cascade."""
 
-    def __init__(self, tree: LexborHTMLParser) -> None:
+    def __init__(self, tree: LexborHTMLParser, on_white: bool) -> None:
+        """`on_white` says that nothing on the page has a background."""
+        self._on_white = on_white
         self._matched: dict[int, list[tuple[bool, tuple[int, ...], str, str]]] = defaultdict(list)
         sheets = [s for s in tree.css("style") if _on_screen(s.attributes.get("media") or "")]
         if not sheets:
@@ -33,7 +36,7 @@ class Styles:
             c for n in tree.css("[class]") for c in (n.attributes["class"] or "").lower().split()
         }
         for selectors, block in _rules("\n".join(sheet.text() for sheet in sheets)):
-            declared = _declarations(block)
+            declared = self._declarations(block)
             for selector in _SELECTOR.findall(selectors) if declared else ():
                 needed = re.match(r"\s*\w*\.([\w-]+)(?![\w\\-])", selector)
                 if needed and needed[1].lower() not in classes:
@@ -50,8 +53,16 @@ class Styles:
         """What is declared for one element, whose `style` attribute is `inline`."""
         found = self._matched.get(node_id, [])
         if inline:
-            found = found + [(i, _INLINE_RANK, k, v) for i, k, v in _declarations(inline)]
+            found = found + [(i, _INLINE_RANK, k, v) for i, k, v in self._declarations(inline)]
         return {name: value for *_, name, value in sorted(found, key=lambda entry: entry[:2])}
+
+    def _declarations(self, block: str) -> list[tuple[bool, str, str]]:
+        """Whether each is `!important`, its property and its value."""
+        return [
+            (bool(important), name.removesuffix("-line").removesuffix("-type"), value.strip())
+            for name, value, important in _DECLARATION.findall(_COMMENT.sub("", block).lower())
+            if name != "color" or self._on_white  # on a background, any colour may be legible
+        ]
 
 
 def hides_all(style: Mapping[str, str]) -> bool:
@@ -77,15 +88,9 @@ def hiding(style: Mapping[str, str], inherited: frozenset[str]) -> frozenset[str
         hides["visibility"] = style["visibility"] in ("hidden", "collapse")
     if "font-size" in style:
         hides["font-size"] = bool(_ZERO.fullmatch(style["font-size"]))
+    if (colour := style.get("color", "inherit")) != "inherit":
+        hides["color"] = bool(_BLANK_COLOUR.fullmatch(colour))
     return frozenset(name for name, hidden in hides.items() if hidden)
-
-
-def _declarations(block: str) -> list[tuple[bool, str, str]]:
-    """Whether each is `!important`, its property and its value."""
-    return [
-        (bool(important), name.removesuffix("-line").removesuffix("-type"), value.strip())
-        for name, value, important in _DECLARATION.findall(_COMMENT.sub("", block).lower())
-    ]
 
 
 def _rules(sheet: str) -> Iterator[tuple[str, str]]:

@@ -7,14 +7,14 @@ contradicts it.
 import re
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from itertools import pairwise
+from itertools import compress, pairwise, takewhile
 
 from metaqa.documents.formats.pdf.geometry import Box, Line, Page
 
 _MAX_LINES = 1500  # a page with more is a map or a large table, and is left in its own order
 _LABEL = re.compile(r"(?:[:：?]|__|\.\.\.)$")
 _AMOUNT = re.compile(r"\W{0,3}\d[\d\W]*(?:\w{1,8})?")
-_MARKER = re.compile(r"\(?\w{1,4}[.)]|\d+(?:\.\d+)+\.?|[•◦▪]")
+_MARKER = re.compile(r"\(?\w{1,4}[.)]|(?:[A-Z]\w+ )?\d+(?:\.\d*)+|[•◦▪]")
 _BLANK = re.compile(r"_{3,}|\.{5,}")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
 
@@ -35,18 +35,29 @@ def reading_order(page: Page) -> list[Line]:
 def _with_markers_placed(lines: Sequence[Line]) -> list[Line]:
     """Put before its item each list number that was drawn apart from it, as browsers do."""
     placed = list(lines)
-    for index, marker in enumerate(lines):
-        box, following = marker.box, lines[index + 1 : index + 2]
-        if not _MARKER.fullmatch(marker.text) or any(n.box.level_with(box) for n in following):
-            continue
-        level = [line for line in lines if line.box.level_with(box) and line is not marker]
-        item = min(level, key=lambda line: line.box.gap(box), default=None)
+    is_marker = [bool(_MARKER.fullmatch(line.text)) for line in lines]
+    for index in compress(range(len(lines)), is_marker):
+        box = lines[index].box
+        group = [box, *takewhile(box.level_with, (n.box for n in lines[index + 1 : index + 3]))]
+        end = index + len(group)
+        if len(group) > 1 and not (
+            lines[end - 1].text.endswith(".") and any(is_marker[end : end + 1])
+        ):
+            continue  # it has its item, which is more than a heading that was drawn with it
         wraps = index > 0 and 0 < lines[index - 1].box.bottom - box.bottom < 1.5 * box.height
-        if wraps and not _MARKER.fullmatch(lines[index - 1].text):
+        if wraps and not is_marker[index - 1]:
             continue  # the last word of a paragraph
-        if item and box.left < item.box.left < box.right + 4 * box.height:
-            placed.remove(marker)
-            placed.insert(placed.index(item), marker)
+        near = (
+            line
+            for line in lines
+            if group[-1].left < line.box.left < group[-1].right + 4 * box.height
+            and line.box.level_with(box)
+        )
+        if item := min(near, key=lambda line: line.box.left, default=None):
+            for line in lines[index:end]:
+                if line is not item:
+                    placed.remove(line)
+                    placed.insert(placed.index(item), line)
     return placed
 
 

@@ -14,7 +14,7 @@ from metaqa.documents.formats.word.equations import equation_text
 from metaqa.documents.formats.word.fields import Fields, control_value
 from metaqa.documents.formats.word.numbering import Numbering, numeral
 from metaqa.documents.formats.word.package import M, Package, R, W, find, is_on, local_name, value
-from metaqa.documents.formats.word.styles import Format, Styles, is_erased
+from metaqa.documents.formats.word.styles import Format, Styles, is_erased, is_white
 from metaqa.documents.formats.word.symbols import UNKNOWN, is_symbol_font, symbol
 from metaqa.errors import some
 
@@ -44,6 +44,9 @@ class _Body:
         self._boxes: list[str] = []  # text boxes, which follow the paragraph that anchors them
         self._unread: dict[str, None] = {}
         self._chunks_read: set[str] = set()
+        self._on_white = False  # whether the paragraph that is being read lies on bare paper
+        bare = find(self._root, "background") is None and self._root.find(".//{*}anchor") is None
+        self._on_paper = set(self._root.iterfind(f"{W}body/{W}p")) if bare else set()
 
     def content(self) -> Content:
         if self._root.tag != W + "document":
@@ -90,6 +93,9 @@ class _Body:
         properties = find(paragraph, "pPr")
         style = value(properties, "pStyle") or self._styles.default_paragraph_style
         outer_boxes, self._boxes = self._boxes, []
+        self._on_white = paragraph in self._on_paper and not self._styles.is_shaded(
+            style, properties
+        )
         text = ""
         for alignment, spans in groupby(self._spans(paragraph, style), itemgetter(0)):
             joined = "".join(span for _, span in spans)
@@ -117,7 +123,7 @@ class _Body:
 
     def _run(self, run: Element, style: str | None) -> Iterator[_Span]:
         look = self._styles.run_format(style, find(run, "rPr"))
-        erased, alignment = is_erased(look), _alignment(look)
+        erased, alignment = is_erased(look) or (self._on_white and is_white(look)), _alignment(look)
         for child in run:
             name = local_name(child)
             if name == "fldChar":  # even a hidden mark opens or closes its field

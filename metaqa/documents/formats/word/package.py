@@ -25,8 +25,7 @@ class Package:
         if data.startswith(b"\xd0\xcf\x11\xe0"):
             raise UserError("it is locked, or in Word's old format; save it as a plain .docx")
         self._zip = zipfile.ZipFile(io.BytesIO(data))
-        self.size = sum(part.file_size for part in self._zip.infolist())
-        check_size(self.size, _MAX_UNPACKED_BYTES)
+        check_size(sum(part.file_size for part in self._zip.infolist()), _MAX_UNPACKED_BYTES)
         self._names = {name.lower(): name for name in self._zip.namelist()}
         self._main = self._links("").get("officeDocument", "word/document.xml")
         self._targets = self._links(self._main)

@@ -30,6 +30,11 @@ class Styles:
             name = value(style, "basedOn")
         return found
 
+    def is_shaded(self, style: str | None, properties: Element | None) -> bool:
+        """Whether a paragraph has a background."""
+        sources = [properties, *(find(each, "pPr") for each in self.lineage(style))]
+        return any(find(source, "shd") is not None for source in sources)
+
     def run_format(self, paragraph_style: str | None, properties: Element | None) -> Format:
         """The properties of a run, each by the name of its element."""
         direct = _run_format(properties)
@@ -51,6 +56,12 @@ class Styles:
 def is_erased(run_format: Format) -> bool:
     """Whether text in this format is hidden or struck out."""
     return any(is_on(run_format.get(name)) for name in _ERASERS)
+
+
+def is_white(run_format: Format) -> bool:
+    """Whether text in this format is white, with no background of its own."""
+    shaded = "shd" in run_format or "highlight" in run_format
+    return run_format.get("color", "").upper() == "FFFFFF" and not shaded
 
 
 def _run_format(properties: Element | None) -> Format:
