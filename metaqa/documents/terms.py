@@ -56,7 +56,8 @@ class Analyser:
         text = fold(text)
         if self._stop_words and "n't" in text:
             text = _NEGATION.sub("", text)
-        words = _WORD.findall(text) if _OTHER_LETTER.search(text) else _LATIN_WORD.findall(text)
+        latin = text.isascii() or not _OTHER_LETTER.search(text)
+        words = _LATIN_WORD.findall(text) if latin else _WORD.findall(text)
         return Terms(self._stemmed(words), self._stemmed(list(_joined(text))))
 
     def relatives(self, stem: str) -> set[str]:

@@ -15,15 +15,10 @@ import pypdfium2
 import pypdfium2.raw as pdfium
 
 from metaqa.documents.formats.pdf.annotations import read_annotations
-from metaqa.documents.formats.pdf.artwork import Artwork, by_address
+from metaqa.documents.formats.pdf.artwork import Artwork
+from metaqa.documents.formats.pdf.calls import box_at, fill_colour, object_at, render_mode
 from metaqa.documents.formats.pdf.geometry import Box, Line, Page
 from metaqa.documents.formats.typography import subscript, superscript
-
-_ADDRESS, _INT = ctypes.c_void_p, ctypes.c_int
-_object_at = by_address(pdfium.FPDFText_GetTextObject, _ADDRESS, _ADDRESS, _INT)
-_box_at = by_address(pdfium.FPDFText_GetLooseCharBox, _INT, _ADDRESS, _INT, _ADDRESS)
-_render_mode = by_address(pdfium.FPDFTextObj_GetTextRenderMode, _INT, _ADDRESS)
-_fill_colour = by_address(pdfium.FPDFPageObj_GetFillColor, _INT, *[_ADDRESS] * 5)
 
 _HYPHEN = "\ufffe"  # PDFium writes it for a hyphen that ends a line, and no line break after it
 _LINE = re.compile(rf"[^\s{_HYPHEN}](?:[^\r\n{_HYPHEN}]*[^\s{_HYPHEN}])?{_HYPHEN}?")
@@ -53,14 +48,18 @@ def read_page(page: pypdfium2.PdfPage, form: Any) -> Page:
 class _PageText:
     def __init__(self, page: pypdfium2.PdfPage, text_page: Any, struck: list[Box]) -> None:
         self._text_page, self._struck = text_page, struck
-        self._handle = ctypes.cast(text_page.raw, _ADDRESS).value
+        self._handle = ctypes.cast(text_page.raw, ctypes.c_void_p)
         self._box, self._artwork = Box(*page.get_bbox()), Artwork(page)
         self._text: str = text_page.get_text_range()
         if len(self._text) != (count := text_page.count_chars()):  # positions must be PDFium's
             codes = (pdfium.FPDFText_GetUnicode(text_page, i) for i in range(count))
             self._text = "".join(_HYPHEN if c == 2 else chr(min(c, 0x10FFFF)) for c in codes)
         self._rect, self._rgba = (ctypes.c_float * 4)(), (ctypes.c_uint * 4)()
-        self._channels = [ctypes.addressof(self._rgba) + 4 * i for i in range(4)]
+        self._object = ctypes.c_void_p()
+        self._colour_arguments = (
+            self._object,
+            *(ctypes.byref(self._rgba, 4 * i) for i in range(4)),
+        )
         self._matrix = pdfium.FS_MATRIX()
         self._has_text_layer = False
 
@@ -94,7 +93,7 @@ class _PageText:
         """The start, end and box of each visible part of one of PDFium's lines."""
         whole = self._span_box(start, end)
         erasers = self._erasers(whole, start)
-        one_object = _object_at(self._handle, start) == _object_at(self._handle, end - 1)
+        one_object = object_at(self._handle, start) == object_at(self._handle, end - 1)
         if erasers:
             spans = [found.span() for found in _CHARACTER.finditer(self._text, start, end)]
         elif one_object and whole.width < 0.65 * whole.height * (end - start):
@@ -113,20 +112,21 @@ class _PageText:
         text, handle, rect = self._text, self._handle, self._rect
         has_digits = _DIGIT.search(text, start, end) is not None
         runs: list[tuple[int, int]] = []
-        address, paint = None, _INK
+        address: int | None = None
+        paint = _INK
         reach = origin = baseline = math.nan  # of the word before, if the next may join it
         for word in _WORD.finditer(text, start, end):
             first, last = word.span()
-            if (own := _object_at(handle, first)) != address:
+            if (own := object_at(handle, first)) != address:
                 address, paint = own, self._paint(own)
             if has_digits and any(
-                _object_at(handle, digit.start()) != own
+                object_at(handle, digit.start()) != own
                 for digit in _DIGIT.finditer(text, first, last)
             ):  # perhaps a word with a raised digit
                 runs += [(at, at + 1) for at in range(first, last)]
                 baseline = math.nan
                 continue
-            _box_at(handle, first, rect)
+            box_at(handle, first, rect)
             left, top, _, bottom = rect[:]
             if paint == _INK and bottom == baseline and origin < left < reach:
                 runs[-1] = runs[-1][0], last
@@ -154,14 +154,14 @@ class _PageText:
 
     def _turn(self, index: int) -> int:
         turns = self._artwork.turns
-        return turns.get(_object_at(self._handle, index), len(turns))
+        return turns.get(object_at(self._handle, index), len(turns))
 
     def _is_seen(self, index: int, box: Box) -> bool:
         if not self._box.holds_centre_of(box) and (
             self._box.gap(box) > 0 or box.top < self._box.bottom or box.bottom > self._box.top
         ):
             return False
-        paint = self._paint(_object_at(self._handle, index))
+        paint = self._paint(object_at(self._handle, index))
         if paint == _CLEAR:  # over a picture, this is what OCR read in it
             is_layer = self._artwork.has_picture_at(box)
             self._has_text_layer |= is_layer
@@ -172,19 +172,20 @@ class _PageText:
 
     def _paint(self, address: int | None) -> str:
         """What a text object is drawn in."""
-        mode = _render_mode(address)
-        if mode == pdfium.FPDF_TEXTRENDERMODE_FILL and _fill_colour(address, *self._channels):
+        self._object.value = address
+        mode = render_mode(self._object)
+        if mode == pdfium.FPDF_TEXTRENDERMODE_FILL and fill_colour(*self._colour_arguments):
             red, green, blue, alpha = self._rgba[:]
             return _CLEAR if not alpha else _WHITE if red > 250 and min(green, blue) > 250 else _INK
         return _CLEAR if mode in _NOT_PAINTED else _INK
 
     def _span_box(self, start: int, end: int) -> Box:
         rect = self._rect
-        _box_at(self._handle, start, rect)
+        box_at(self._handle, start, rect)
         left, top, right, bottom = rect[:]
         if end - start == 1:
             return Box(left, bottom, right, top)
-        _box_at(self._handle, end - 1, rect)
+        box_at(self._handle, end - 1, rect)
         last_left, last_top, last_right, last_bottom = rect[:]
         return Box(
             left if left < last_left else last_left,
