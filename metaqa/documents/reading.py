@@ -17,7 +17,7 @@ from metaqa.progress import tracked
 
 _log = logging.getLogger(__name__)
 _MAX_BYTES = 256 * 2**20
-_MAX_CHARS = 20_000_000
+MAX_CHARS = 20_000_000
 # Each reader's module is imported on first use, as some need the `documents` extra.
 _READERS = {
     ".txt": ("plain", "read_plain"),
@@ -97,8 +97,8 @@ def _read(file: Path, name: str, encoding: str) -> Document:
         import_module(f"metaqa.documents.formats.{module}"), function
     )
     content = reader(file.read_bytes(), encoding)
-    if len(content.text) > _MAX_CHARS:
-        raise UserError(f"it is over the limit of {_MAX_CHARS:,} characters; split it")
+    if len(content.text) > MAX_CHARS:
+        raise UserError(f"it is over the limit of {MAX_CHARS:,} characters; split it")
     for warning in content.warnings:
         _warn(file, warning)
     if not content.text.strip():

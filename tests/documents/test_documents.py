@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from metaqa import Documents, Prediction, Reader, UserError
 from metaqa.data.sentences import sentence_around
 from metaqa.documents import reading
-from metaqa.documents.chunking import _CHUNK_CHARS, chunk_spans
+from metaqa.documents.chunking import CHUNK_CHARS, chunk_spans
 from metaqa.inference.document_answers import ask_documents
 
 FILLER = "Nothing happens in this part. " * 100
@@ -90,7 +90,7 @@ def test_files_that_cannot_be_read_are_named_and_passed_over(folder, caplog, mon
     }
     for name, content in files.items():
         (folder / name).write_bytes(content)
-    monkeypatch.setattr(reading, "_MAX_CHARS", 5000)
+    monkeypatch.setattr(reading, "MAX_CHARS", 5000)
     index = Documents.load(folder)
     reasons = {"scan.pdf": "OCR", "locked.pdf": "locked", "locked.docx": "locked"}
     reasons |= {"torn.pdf": "damaged", "torn.docx": "damaged", "latin.txt": "cp1252"}
@@ -111,7 +111,7 @@ def test_the_margin_outranks_a_better_match_with_no_answer():
 
 def test_overlapping_stretches_give_an_answer_once():
     index = Documents({"a": FILLER[:1050] + "The rent is €5. " + FILLER})
-    assert sum("€5" in stretch.text for stretch in index._chunks) == 2
+    assert sum("€5" in chunk.text for chunk, _ in index.search("rent?", 9, False)[0]) == 2
     assert [a.text for a in ask_documents(read, "rent?", index, 9, 2, False)] == ["€5"]
 
 
@@ -147,7 +147,7 @@ def test_a_reader_takes_a_folder_or_an_index(folder, tiny_model):
 def test_stretches_are_short_and_leave_nothing_out(parts):
     text = "".join(parts)
     places = list(chunk_spans(text))
-    assert all(0 < end - start <= _CHUNK_CHARS for start, end in places)
+    assert all(0 < end - start <= CHUNK_CHARS for start, end in places)
     for (_, end), (start, _) in pairwise([(0, 0), *places, (len(text), 0)]):
         assert not text[end:start].strip()
 
