@@ -12,7 +12,7 @@ from pathlib import Path
 
 from metaqa.data.reading.text import check_size, decode
 from metaqa.documents.formats.content import Content
-from metaqa.errors import UserError, some
+from metaqa.errors import UserError, printable, some
 from metaqa.progress import tracked
 
 _log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ class Document:
 def read_documents(path: Path, encoding: str) -> tuple[list[Document], dict[str, str]]:
     """Those of a file or a folder and its subfolders, and why each other one was passed over."""
     if not path.exists():
-        raise UserError(_escaped(f"{path}: no such file or folder; check the path"))
+        raise UserError(f"{path}: no such file or folder; check the path")
     decode(b"", encoding)  # an unknown encoding is said once
     root, passed_over = path if path.is_dir() else path.parent, dict[str, str]()
     files = sorted(_files(path, passed_over)) if path.is_dir() else [path]
@@ -58,7 +58,7 @@ def read_documents(path: Path, encoding: str) -> tuple[list[Document], dict[str,
             documents.append(_read(file, name, encoding))
         except ImportError as error:
             command = f"{shlex.quote(sys.executable)} -m pip install --upgrade {_EXTRA_PACKAGES}"
-            raise UserError(_escaped(f"{file}: reading it needs `{command}` ({error})")) from error
+            raise UserError(f"{file}: reading it needs `{command}` ({error})") from error
         except UserError as error:
             passed_over[name] = str(error)
         except Exception as error:  # each library passes on whatever its parsers raise
@@ -71,7 +71,7 @@ def read_documents(path: Path, encoding: str) -> tuple[list[Document], dict[str,
         _warn(root, f"passed over, as not {kinds}: {some(others, 20)}")
     if not documents:
         cure = next((f"{name}: {why}" for name, why in passed_over.items()), f"pass {kinds} files")
-        raise UserError(_escaped(f"{path}: holds no document that can be read; {cure}"))
+        raise UserError(f"{path}: holds no document that can be read; {cure}")
     return documents, passed_over | dict.fromkeys(others, f"it is not {kinds}")
 
 
@@ -113,9 +113,4 @@ def _name(file: Path, root: Path) -> str:
 
 
 def _warn(place: Path, message: str) -> None:
-    _log.warning("%s", _escaped(f"{place}: {message}"))
-
-
-def _escaped(text: str) -> str:
-    """Control characters in a file's name or content must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    _log.warning("%s", printable(f"{place}: {message}"))
