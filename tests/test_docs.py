@@ -87,7 +87,7 @@ def test_the_api_page_and_the_docstrings_name_every_argument():
     calls = [metaqa.finetune, metaqa.meta_train, metaqa.multitask, metaqa.load_examples]
     calls += [
         getattr(Reader, name)
-        for name in ("load", "answer", "answer_all", "evaluate", "save", "ask", "export")
+        for name in ("load", "answer", "answer_all", "evaluate", "save", "ask", "export", "adapt")
     ]
     for call in calls:
         arguments = [name for name in inspect.signature(call).parameters if name != "self"]
