@@ -8,6 +8,7 @@ from typing import Any
 from metaqa.data.layout import SPLITS
 from metaqa.data.reading.in_memory import Data, aligned_examples, with_column_pairs
 from metaqa.errors import UserError
+from metaqa.inference.adapter_choice import plain_arguments
 from metaqa.inference.reader import Reader
 from metaqa.plugins import GIVEN_CODE, import_path
 from metaqa.runs.inputs import in_memory
@@ -167,6 +168,8 @@ def _name_code(settings: dict[str, Any]) -> dict[str, Any]:
             path += "_"
         return path
 
+    if hasattr(adapter := settings.get("adapter"), "adapt") and not isinstance(adapter, type):
+        settings.setdefault("adapter_settings", plain_arguments(adapter))  # for config.toml
     for key in settings.keys() & {"algorithm", "adapter", "tasks_by"}:
         settings[key] = named(settings[key])
     if isinstance(settings.get("losses"), Mapping):

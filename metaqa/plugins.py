@@ -48,7 +48,8 @@ def import_object(path: str) -> Any:
 def import_path(thing: Any) -> str:
     """The MODULE:NAME of a class or function, or of an instance's class."""
     named = thing if hasattr(thing, "__name__") else type(thing)
-    return f"{named.__module__}:{named.__name__}"
+    whole = getattr(named, "__qualname__", "<")
+    return f"{named.__module__}:{named.__name__ if '<' in whole else whole}"  # as in <locals>
 
 
 def own_settings(

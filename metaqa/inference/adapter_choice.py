@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pkgutil import resolve_name
@@ -31,6 +32,12 @@ def own_adapter(
         return None
     if asked == "auto" and model.adapter is not None:
         asked = type(model.adapter) if settings else model.adapter
+    elif asked == "auto" and saved.startswith("__main__:") and trust_code:
+        if not hasattr(sys.modules["__main__"], saved.partition(":")[2]):
+            raise UserError(
+                f"the model's adapter, {saved!r}, was defined in a script; name it with "
+                f"{option('adapter')} as MODULE:CLASS"
+            )
     elif asked == "auto" and not trust_code:
         raise UserError(
             f"the model adapts by code of its own, {saved!r}. If you trust it, pass "
@@ -42,11 +49,28 @@ def own_adapter(
     if not callable(getattr(asked, "adapt", None)):
         raise UserError(f"{name}: an adapter is a class with a method adapt(reader, support)")
     if not isinstance(asked, type):
-        if settings:
-            raise UserError(f"{name} is built already, so it takes no {min(settings)}")
+        if others := [key for key in settings if getattr(asked, key, None) != settings[key]]:
+            raise UserError(f"{name} is built already, so it takes no {others[0]}")
         return asked
-    values = (model.settings.adapter_settings if name == saved else {}) | dict(settings)
+    # A class from a script was saved as __main__:CLASS, and is named again by its module.
+    is_saved = saved in (name, f"__main__:{name.partition(':')[2]}")
+    values = (model.settings.adapter_settings if is_saved else {}) | dict(settings)
     return asked(**own_settings(name, asked, values, ()))
+
+
+def refuse_unused(adapter: Any, settings: Mapping[str, Any]) -> None:
+    """A run's `adapter_settings` need an adapter of the user's to go to."""
+    if adapter is None and settings:
+        raise UserError(
+            f"{option('adapter_settings')} is for an adapter of your own; gradient tuning takes "
+            f"the ordinary settings, such as {option('lr')}"
+        )
+
+
+def plain_arguments(adapter: Any) -> dict[str, Any]:
+    """Those of an adapter's arguments that it has kept as attributes, and that can be saved."""
+    values = {key: getattr(adapter, key, None) for key in named_parameters(type(adapter))}
+    return {key: value for key, value in values.items() if isinstance(value, int | float | str)}
 
 
 def gradient_tuning(settings: Mapping[str, Any]) -> Any:
@@ -54,14 +78,17 @@ def gradient_tuning(settings: Mapping[str, Any]) -> Any:
     return resolve_name(_GRADIENT_TUNING).from_settings(settings)
 
 
+def is_gradient_tuning(adapter: Any) -> bool:
+    return adapter is None or import_path(adapter) == _GRADIENT_TUNING
+
+
 def with_adapter(model: Pretrained, adapter: Any) -> Pretrained:
     """The model, which will adapt in this way from now on. None stands for gradient tuning."""
-    if adapter is None or (name := import_path(adapter)) == _GRADIENT_TUNING:
+    if is_gradient_tuning(adapter):
         settings = replace(model.settings, adapter="", adapter_settings={})
         return replace(model, settings=settings, adapter=None)
-    values = {key: getattr(adapter, key, None) for key in named_parameters(type(adapter))}
-    plain = {key: value for key, value in values.items() if isinstance(value, int | float | str)}
-    if lost := sorted(values.keys() - plain.keys()):
+    name, plain = import_path(adapter), plain_arguments(adapter)
+    if lost := sorted(named_parameters(type(adapter)).keys() - plain.keys()):
         _log.warning(
             "%s: %s will not be saved with the model; keep each argument as an attribute of its "
             "own name, which is a number or text",

@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from metaqa.data.overlap import passage_hashes, warn_of_overlap
+from metaqa.data.overlap import warn_of_overlap
 from metaqa.data.reading.in_memory import Data, load_examples, stream_questions
 from metaqa.data.windows import Window
 from metaqa.errors import UserError, option
 from metaqa.evaluation.calibration import confidence_summary
 from metaqa.evaluation.metrics import score
 from metaqa.examples import DocumentAnswer, Example, Prediction
-from metaqa.inference.adapter_choice import gradient_tuning, own_adapter, with_adapter
+from metaqa.inference.adapter_choice import gradient_tuning, own_adapter
+from metaqa.inference.adapting import as_adapted, copy_to_adapt
 from metaqa.inference.loading import build_pipeline, load_models
 from metaqa.settings import DEFAULT_READER, Decoder, Precision, ReaderSettings
 from metaqa.settings.layers import with_changes
-from metaqa.storage.cards import adapted_card
 from metaqa.storage.exported import Exported
 from metaqa.storage.saving import check_destination, save_model
 
@@ -59,6 +58,7 @@ class Reader:
         self.pipeline = build_pipeline(models, hardware, decoder, batch_size)
         self.results: dict[str, Any] = {}
         self.sources: list[str] = []  # where the models were loaded from
+        self.adapting_defaults: dict[str, Any] = {}  # a run's settings, for `adapt` within it
 
     @property
     def calibrated(self) -> bool:
@@ -193,7 +193,7 @@ class Reader:
         support: Data,
         *,
         adapter: Any = "auto",
-        seed: int = 0,
+        seed: int | None = None,
         trust_code: bool = False,
         **settings: Any,
     ) -> Reader:
@@ -203,29 +203,25 @@ class Reader:
             support: Labelled questions: a path, dicts, Examples, a DataFrame or a Dataset.
             adapter: auto for the one that the model was saved with, gradient, or an `Adapter` of
                 your own: as MODULE:CLASS, a class or an instance.
-            seed: Decides every random choice.
+            seed: Decides every random choice. None: 0, or inside an adapter the run's own.
             trust_code: Import the adapter that a saved model names. It can do anything.
             **settings: The adapter's arguments; for gradient tuning, `finetune`'s, such as `lr`.
         """
         start, hardware = self.single_model("adapted"), self.hardware
         assert hardware
         examples = _trainable(support)
+        defaults = {"seed": 0} | self.adapting_defaults | ({} if seed is None else {"seed": seed})
         chosen = own_adapter(start, adapter, settings, trust_code)
-        chosen = chosen or gradient_tuning({"seed": seed, **settings})
+        chosen = chosen or gradient_tuning(defaults | settings)
         if not examples and not getattr(chosen, "unlabelled", ()):
             return self._holding(start.copy())
-        # The copy names no adapter, so that an adapter can itself call `adapt` on it.
-        given = with_adapter(start.copy(), None)
-        given.settings = replace(given.settings, calibration=(), min_confidence=0.0)
-        given.network.to(hardware.device)
-        with hardware.seeded(seed):
-            adapted = chosen.adapt(self._holding(given), examples)
+        given = self._holding(copy_to_adapt(start, chosen, examples, defaults))
+        given.adapting_defaults = defaults
+        with hardware.seeded(defaults["seed"]):
+            adapted = chosen.adapt(given, examples)
         if not isinstance(adapted, Reader):
             raise UserError(f"the adapter gave {adapted!r:.40}; its `adapt` must return a Reader")
-        model = with_adapter(adapted.single_model("adapted"), chosen)
-        model.trained_on |= passage_hashes(examples)
-        model.card = adapted_card(model.card, model.settings.adapter or "gradient", len(examples))
-        return self._holding(model)
+        return self._holding(as_adapted(adapted.single_model("adapted"), start, chosen, examples))
 
     def batches(self, questions: Data, size: int = 8) -> list[Batch]:
         """The labelled windows of these questions, in order, as batches for `network`.
@@ -307,6 +303,8 @@ class Reader:
         return model
 
     def _holding(self, model: Pretrained) -> Reader:
+        assert self.hardware
+        model.network.to(self.hardware.device)
         return Reader([model], self.hardware, decoder=self.decoder, batch_size=self.batch_size)
 
 

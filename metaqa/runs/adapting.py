@@ -1,4 +1,4 @@
-"""How a `finetune` run adapts its starting model: to all its labels, or to those of a fold."""
+"""How a run adapts a model: to all of `finetune`'s labels, to a fold's, or for validation."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,15 +8,29 @@ from metaqa.adaptation.cross_validation import FoldAnswers
 from metaqa.adaptation.gradient import GradientTuning
 from metaqa.errors import StoppedError, UserError, option
 from metaqa.examples import Example
-from metaqa.inference.adapter_choice import own_adapter, with_adapter
+from metaqa.inference.adapter_choice import own_adapter, refuse_unused, with_adapter
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.lower_layers import LowerLayerCache
 from metaqa.runs.inputs import Corpus
 from metaqa.runs.run_folder import RunFolder
-from metaqa.settings.commands import FinetuneConfig
+from metaqa.settings.commands import Config, FinetuneConfig
 from metaqa.storage.pretrained import Pretrained
-from metaqa.training import setup
+
+
+def reader_in_run(config: Config, model: Pretrained, hardware: Hardware) -> Reader:
+    """A reader that answers in fp32, and whose `adapt` follows the run's settings."""
+    scoring = config.scoring
+    reader = Reader([model], replace(hardware, precision="fp32"), decoder=scoring.decoder)
+    reader.adapting_defaults = {
+        "seed": config.run.seed,
+        "precision": hardware.precision,
+        "micro_batch_size": hardware.micro_batch_size,
+        "max_answer_tokens": scoring.max_answer_tokens,
+        "length_prior_weight": scoring.length_prior_weight,
+        "abstain_above": scoring.abstain_above,
+    }
+    return reader
 
 
 class RunAdapter:
@@ -27,11 +41,7 @@ class RunAdapter:
         self.lower_cache: LowerLayerCache | None = None  # for the folds to share
         asked = config.adapting
         self.own = own_adapter(start, asked.adapter, asked.adapter_settings, config.run.trust_code)
-        if self.own is None and asked.adapter_settings:
-            raise UserError(
-                f"{option('adapter_settings')} is for an adapter of your own; gradient tuning "
-                f"takes the ordinary settings, such as {option('lr')}"
-            )
+        refuse_unused(self.own, asked.adapter_settings)
         if self.own is not None and (config.teaching.teacher or config.target.replay):
             other = option("teacher" if config.teaching.teacher else "replay")
             raise UserError(f"{other} needs gradient tuning; pass {option('adapter', 'gradient')}")
@@ -42,7 +52,7 @@ class RunAdapter:
 
     def adapt(self, corpus: Corpus, **for_gradient_tuning: Any) -> Reader:
         """A copy of the starting model, adapted to the corpus's labels."""
-        config, start, adapter = self.config, self.start, self.own
+        config, adapter = self.config, self.own
         if adapter is None:
             adapter = GradientTuning(
                 replace(config, run=replace(config.run, precision=self.hardware.precision)),  # type: ignore[arg-type]
@@ -51,13 +61,8 @@ class RunAdapter:
                 lower_cache=self.lower_cache,
                 **for_gradient_tuning,
             )
-        else:  # it decodes as gradient tuning would, so that the two compare fairly
-            sampler = setup.build_sampler(config, corpus.training, start.windower(), cache=False)
-            fitted = setup.fit_reader_settings(config, sampler.domains, start.settings)
-            start = replace(start, settings=replace(fitted, step_sizes=start.settings.step_sizes))
-        exact = replace(self.hardware, precision="fp32")
-        reader = Reader([start], exact, decoder=config.scoring.decoder)
-        return reader.adapt(corpus.labels, adapter=adapter, seed=config.run.seed)
+        reader = reader_in_run(config, self.start, self.hardware)
+        return reader.adapt(corpus.labels, adapter=adapter)
 
     def fold_answerer(
         self,

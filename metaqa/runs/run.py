@@ -198,10 +198,16 @@ class Run:
         return keeps_start
 
     def _measure_start(self, start: Pretrained) -> dict[str, Any]:
-        """Its scores, and the folds. It abstains only as far as the validation labels reward."""
+        """Its scores, and the folds. On each split, it abstains as far as suits it best."""
         asked, config = self.config.scoring.abstain_above, self.config
-        before = self._scores(start, self.corpus.compared, None if asked == "auto" else asked)
-        measured = {"before": {split: each.scores for split, each in before.items()}}
+        measured: dict[str, Any] = {"before": {}}
+        for split in self.corpus.compared:
+            _log.info("Scoring the starting model on %s.", split)
+            answerer, threshold = self._answerers[split], None if asked == "auto" else asked
+            spans = answerer(start, self._exact)
+            measured["before"][split] = scored(
+                answerer.examples, spans, threshold, asked == "auto"
+            ).scores
         if isinstance(config, FinetuneConfig) and config.target.folds and self._adapter:
             folds = split_into_folds(self.corpus.labels, config.target.folds, config.run.seed)
             self._adapter.lower_cache = start.network.lower_cache
@@ -213,7 +219,7 @@ class Run:
     def _kept_start(self, start: Pretrained) -> Pretrained:
         """The starting model as the run's result, abstaining as it did when it was compared."""
         asked, folds = self.config.scoring.abstain_above, self._record.get("cross_validation")
-        fitted = folds["start"]["abstain_above"] if folds else None
+        fitted = (folds or {}).get("start", {}).get("abstain_above")
         settings = replace(start.settings, abstain_above=fitted if asked == "auto" else asked)
         return replace(start, settings=settings, network=SpanModel(start.network.qa))
 

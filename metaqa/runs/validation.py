@@ -1,5 +1,6 @@
 """Scoring a model during a run: as it stands, or once it has adapted to each target domain."""
 
+import logging
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,20 +10,22 @@ import torch
 from metaqa.adaptation.gradient import GradientTuning
 from metaqa.data.splits import at_most, by_domain
 from metaqa.data.windows import warn_of_cut_questions
+from metaqa.errors import DivergedError, option
 from metaqa.evaluation.abstention import answer_texts, best_threshold
 from metaqa.evaluation.metrics import score
 from metaqa.examples import Example, Prediction
 from metaqa.inference.backends.pytorch import TorchBackend
 from metaqa.inference.loading import build_pipeline
-from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import SpanModel
 from metaqa.progress import Progress, quietly
+from metaqa.runs.adapting import reader_in_run
 from metaqa.settings import Decoder
 from metaqa.settings.commands import Config
 from metaqa.settings.layers import resolve
 from metaqa.storage.pretrained import Pretrained
 
+_log = logging.getLogger(__name__)
 _REMEMBERED = 3  # sets of weights
 
 
@@ -81,13 +84,18 @@ def scored_after_adapting(
     examples: Sequence[Example],
 ) -> Scored:
     """Each domain is answered by a throw-away copy, adapted to that domain's `support`."""
-    reader = Reader([model], hardware, decoder=config.scoring.decoder)
+    reader = reader_in_run(config, model, hardware)
     labels, groups = by_domain(support), by_domain(examples)
     spans: list[Prediction] = []
     for name, group in groups.items():
         adapter = model.adapter or _short_tuning(config, model, hardware, labels[name])
-        with quietly():
-            adapted = reader.adapt(labels[name], adapter=adapter, seed=config.run.seed)
+        try:
+            with quietly():
+                adapted = reader.adapt(labels[name], adapter=adapter)
+        except DivergedError:  # of the throw-away copy, and so no reason to end the run
+            _log.warning("Adapting to %s diverged; lower %s.", name, option("adapt_lr"))
+            spans += [Prediction()] * len(group)
+            continue
         spans += adapted.pipeline.always_answering().answers(group)
     in_order = [example for group in groups.values() for example in group]
     fit = config.scoring.abstain_above == "auto"

@@ -71,6 +71,7 @@ def _split_name(split: str, is_val: bool, selected: bool) -> str:
 
 def _without_names(card: str) -> str:
     """A card of an earlier release names the user's files: as domains, splits and models."""
+    card = re.sub(r"(?m)^(- Starting model): .*(, whose weights it has)$", r"\1: another\2", card)
     if not (data := re.search(r"(?m)^- Data: (.*\([\d,]+\))$", card)):
         return card
     counts = [int(n.replace(",", "")) for n in re.findall(r"\(([\d,]+)\)(?:, |$)", data[1])]

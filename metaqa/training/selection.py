@@ -15,6 +15,12 @@ Weights = dict[str, Tensor]
 Evaluator = Callable[[SpanModel], dict[str, float]]  # scores, of which "f1" decides
 
 
+def on_host(state: dict[str, Any]) -> dict[str, Any]:
+    """A copy whose tensors lie in the host's memory, and track no gradients."""
+    copied: dict[str, Any] = tree_map_only(Tensor, lambda t: t.detach().to("cpu", copy=True), state)
+    return copied
+
+
 class Snapshot(NamedTuple):
     """All that an algorithm has learned by one step. It lies in the host's memory."""
 
@@ -25,8 +31,7 @@ class Snapshot(NamedTuple):
 
     @classmethod
     def of(cls, algorithm: Algorithm, step: int) -> "Snapshot":
-        state = algorithm.learned_state()
-        learned = tree_map_only(Tensor, lambda t: t.detach().to("cpu", copy=True), state)
+        learned = on_host(algorithm.learned_state())
         return cls(step, algorithm.model.weights(), learned, algorithm.layer_step_sizes)
 
 

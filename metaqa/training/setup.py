@@ -8,8 +8,6 @@ from dataclasses import fields, replace
 from itertools import zip_longest
 from typing import Any
 
-import numpy as np
-
 from metaqa.data.augmentation.copies import augment
 from metaqa.data.cache import training_windows
 from metaqa.data.targets import every_occurrence
@@ -20,8 +18,6 @@ from metaqa.data.tasks.task import tasks_from, with_two_passages
 from metaqa.data.tasks.training_set import TrainingSet
 from metaqa.data.windows import Windower
 from metaqa.errors import UserError, option
-from metaqa.evaluation.abstention import UNFITTED_THRESHOLD
-from metaqa.evaluation.lengths import fit_length_prior, fit_max_answer_tokens
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import SpanModel
 from metaqa.plugins import import_object, own_settings
@@ -29,7 +25,6 @@ from metaqa.settings import (
     AugmentSettings,
     MetaSettings,
     OptimiserSettings,
-    ReaderSettings,
     TaskSettings,
 )
 from metaqa.settings.commands import Config, FinetuneConfig, MetaConfig, MultitaskConfig
@@ -41,7 +36,6 @@ from metaqa.training.distributed import World
 from metaqa.training.objective import Objective
 
 log = logging.getLogger(__name__)
-_USUAL = ReaderSettings()
 
 
 def build_sampler(
@@ -90,28 +84,6 @@ def _augmentation(config: Config, training: TrainingSet) -> AugmentSettings:
 
 def task_settings(config: Config) -> TaskSettings:
     return config.building if isinstance(config, MetaConfig | MultitaskConfig) else TaskSettings()
-
-
-def fit_reader_settings(
-    config: Config, domains: Sequence[Domain], start: ReaderSettings = _USUAL
-) -> ReaderSettings:
-    """Decoding settings from the training answers, but for replayed ones, and from `start`."""
-    own, scoring = [domain for domain in domains if domain.share is None], config.scoring
-    longest = scoring.max_answer_tokens
-    if longest == "auto":
-        needed = [fit_max_answer_tokens(domain.answer_tokens) for domain in own]
-        longest = max(
-            [start.max_answer_tokens, *(n for n in needed if n > _USUAL.max_answer_tokens)]
-        )
-    prior = fit_length_prior(np.concatenate([domain.answer_tokens for domain in own]), longest)
-    threshold = scoring.abstain_above
-    if threshold == "auto":
-        # A fitted threshold is kept. Otherwise the labels say whether to abstain at all.
-        threshold = start.abstain_above
-        if threshold in (None, UNFITTED_THRESHOLD):
-            blanks = any(domain.has_unanswerable for domain in own)
-            threshold = UNFITTED_THRESHOLD if blanks else None
-    return ReaderSettings(config.windows, longest, prior, scoring.length_prior_weight, threshold)
 
 
 def count_steps(config: Config, epoch_windows: float) -> int:

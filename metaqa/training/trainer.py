@@ -9,7 +9,8 @@ import torch
 
 from metaqa.data.overlap import passage_hashes
 from metaqa.data.tasks.training_set import TrainingSet
-from metaqa.inference.adapter_choice import own_adapter, with_adapter
+from metaqa.inference.adapter_choice import own_adapter, refuse_unused, with_adapter
+from metaqa.inference.fitting import fit_decoding
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import SpanModel
 from metaqa.settings.commands import Config, FinetuneConfig
@@ -18,7 +19,7 @@ from metaqa.training import setup
 from metaqa.training.callbacks import Callback
 from metaqa.training.distributed import World
 from metaqa.training.loop import TrainingLoop
-from metaqa.training.selection import Evaluator
+from metaqa.training.selection import Evaluator, on_host
 
 _log = logging.getLogger(__name__)
 
@@ -46,7 +47,9 @@ class Trainer:
         self._loaded_weights = set(start.network.state_dict())
         self.algorithm = setup.build_algorithm(config, start, self.sampler, hardware, world)
         passages = passage_hashes(example for part in sets for example in part.examples)
-        settings = setup.fit_reader_settings(config, self.sampler.domains, start.settings)
+        own = [domain for domain in self.sampler.domains if domain.share is None]  # not replayed
+        lengths, blanks = [d.answer_tokens for d in own], any(d.has_unanswerable for d in own)
+        settings = fit_decoding(start.settings, config.scoring, lengths, blanks)
         self._model = replace(start, settings=settings, trained_on=start.trained_on | passages)
         if not isinstance(config, FinetuneConfig):
             self._model = self._with_new_adapter(self._model)
@@ -63,6 +66,13 @@ class Trainer:
         torch.manual_seed(self.config.run.seed + (self.world.rank + 1) * 2**20)  # its own dropout
         if checkpoint:
             self.loop.load_state_dict(checkpoint)
+            selector = self.loop.selector
+            if selector.best and not selector.best.learned and self.algorithm.learned_state():
+                _log.warning(
+                    "This checkpoint lacks the learned state of its best step, %d. If that step "
+                    "stays the best, the model is saved without that state.",
+                    selector.best.step,
+                )
             checkpoint.clear()
             _log.info("Resuming after step %d.", self.loop.step)
         self.loop.run()
@@ -73,13 +83,15 @@ class Trainer:
 
     def current(self) -> Pretrained:
         """The model as it stands in training, for validation."""
-        return self._with(self.algorithm.learned_state(), self.algorithm.layer_step_sizes)
+        return self._with(on_host(self.algorithm.learned_state()), self.algorithm.layer_step_sizes)
 
     def kept(self) -> Pretrained:
         """The selected model, once the loop has ended or diverged. It holds no training state."""
         assert self.loop and self.loop.selector.best
         best = self.loop.selector.best
         model = self._with(best.learned, best.step_sizes)
+        if model.adapter:  # the algorithm may have changed its arguments
+            model = with_adapter(model, model.adapter)
         return replace(model, network=SpanModel(model.network.qa))
 
     def _with(self, learned: dict[str, Any], step_sizes: tuple[float, ...]) -> Pretrained:
@@ -95,6 +107,7 @@ class Trainer:
         if asked == "auto":
             asked = self.algorithm.adapter or "gradient"
         adapter = own_adapter(self.start, asked, settings)
+        refuse_unused(adapter, settings)
         model = with_adapter(replace(model, learned={}), adapter)
         if self.start.learned or self.start.settings.adapter not in ("", model.settings.adapter):
             _log.warning(

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -189,3 +189,42 @@ def test_the_start_competes_with_an_adapter_of_ones_own(tiny_model):
 def test_mistakes_are_named(tiny_model, settings, said):
     with pytest.raises(UserError, match=said):
         Reader.load(tiny_model).adapt(ROWS, **settings)
+
+
+def test_an_adapter_that_builds_on_gradient_tuning_gets_the_runs_settings(tiny_model):
+    class Plain:
+        def adapt(self, reader, support):
+            return reader.adapt(support)
+
+    settings = {"model": tiny_model, "seed": 5, "micro_batch_size": 3, **CPU}
+    ours, theirs = (library.finetune(ROWS, adapter=a, **settings) for a in ("gradient", Plain))
+    assert toy.same(ours.network.weights(), theirs.network.weights())
+
+
+def test_an_adapter_of_ones_own_decodes_as_its_labels_need(tiny_model):
+    blanks = [*ROWS, replace(OTHERS[0], id="blank", answers=())]
+    abstaining = Reader.load(tiny_model).adapt(blanks, adapter=Forgetful(1.0))
+    assert abstaining.pipeline.abstain_above == 0
+    assert abstaining.adapt(ROWS).pipeline.abstain_above is None
+
+
+def test_a_head_that_could_not_be_loaded_again_is_refused(tiny_model):
+    class NoBias:
+        def adapt(self, reader, support):
+            reader.network.qa.qa_outputs = torch.nn.Linear(reader.network.width, 2, bias=False)
+            return reader
+
+    with pytest.raises(UserError, match=r"reshaped qa_outputs\.bias"):
+        Reader.load(tiny_model).adapt(ROWS, adapter=NoBias)
+
+
+def test_an_instances_arguments_are_in_the_runs_settings(tiny_model):
+    library.finetune(ROWS, model=tiny_model, adapter=Forgetful(2.0), out="run")
+    assert "scale = 2.0" in Path("run/config.toml").read_text()
+
+
+def test_a_throw_away_copy_that_diverges_does_not_end_the_run(smoke):
+    results = smoke("meta", "--adapt-shots", 2, "--adapt-lr", 1e30, "--adapt-steps", 5)
+    assert (
+        "lower --adapt-lr" in results["stderr"] and results["adapted"]["scores"]["all"]["f1"] == 0
+    )
