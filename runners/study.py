@@ -7,7 +7,7 @@ from pathlib import Path
 import tyro
 
 from metaqa.data.layout import find_split
-from metaqa.errors import UserError
+from metaqa.errors import UserError, printable
 from metaqa.studies import records
 from metaqa.studies.cells import Cell, plan
 from metaqa.studies.design import read_study
@@ -87,7 +87,7 @@ def run(
         run_cells(list(chosen.values()), paths, device, redo)
     finally:
         _write_manifest(manifest, cells, paths)
-    print(f"The scores are in {paths.out}. For tables: metaqa study report {paths.out}")
+    print(printable(f"The scores are in {paths.out}. For tables: metaqa study report {paths.out}"))
 
 
 def report(folder: Path, /, data: Path | None = None, out: Path | None = None) -> None:
@@ -102,7 +102,8 @@ def report(folder: Path, /, data: Path | None = None, out: Path | None = None) -
 
     if data and not data.is_dir():
         raise UserError(f"--data {data}: no such folder; pass the folder that holds the splits")
-    print(write_report(folder, out or folder, data), end="")
+    lines = write_report(folder, out or folder, data).split("\n")
+    print("\n".join(map(printable, lines)), end="")
 
 
 def _write_manifest(manifest: records.Manifest, cells: Sequence[Cell], paths: StudyPaths) -> None:

@@ -1,7 +1,9 @@
 """Whether a difference between two systems is more than chance."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -68,24 +70,99 @@ def paired_difference(
     )
     gains = ours.mean(0) - theirs.mean(0)
     difference = float(gains.sum())
-    # Even if one system wins every passage, a coin would do that too often.
-    if 2.0 ** (1 - len(share)) > 1 - level or not swing:
+    if _too_few(len(share), level) or not swing:
         return Difference(difference, -np.inf, np.inf, False)
 
     rng = np.random.default_rng(seed)
-    if paired_seeds is None:
-        paired_seeds = len(ours) == len(theirs)
-    errors = _passage_errors(gains - difference * share, share, resamples, rng)
-    for runs in [ours - theirs] if paired_seeds else [ours, theirs]:
-        errors += _seed_errors(runs, share, resamples, rng)
+    errors = _errors(ours, theirs, share, paired_seeds, resamples, rng)
     if not (one_system and len(share) >= _ENOUGH_TO_BE_EQUAL):
         errors += swing * _unseen_spread(gains / swing, share) * rng.standard_normal(resamples)
-    margin = float(np.quantile(np.abs(errors), level))
+    return _interval(difference, float(np.quantile(np.abs(errors), level)), full_score)
+
+
+class MacroDifference(NamedTuple):
+    """The difference in the mean over domains, with an interval for each of two claims."""
+
+    these_domains: Difference  # on more passages of the same domains
+    new_domains: Difference  # on average over other domains like them
+
+
+def macro_difference(
+    arm: ArrayLike,
+    baseline: ArrayLike,
+    passages: Sequence[Hashable] | np.ndarray,
+    domains: Sequence[str],
+    *,
+    seed: int = 0,
+    level: float = 0.95,
+    resamples: int = 4000,
+    paired_seeds: bool | None = None,
+    full_score: float | None = None,
+) -> MacroDifference:
+    """As `paired_difference`, for a mean in which every domain counts alike.
+
+    `domains` labels each question. The interval for new domains draws whole domains, and is
+    infinite with too few of them (under 6, at 95%). Domains can agree by luck, so it is never
+    narrower than the interval for these domains.
+    """
+    sizes = Counter(domains)
+    fixed = paired_difference(
+        arm,
+        baseline,
+        passages,
+        seed=seed,
+        level=level,
+        resamples=resamples,
+        weights=[1 / sizes[domain] for domain in domains],
+        paired_seeds=paired_seeds,
+        full_score=full_score,
+    )
+    if _too_few(len(sizes), level) or not np.isfinite(fixed.low):
+        return MacroDifference(fixed, Difference(fixed.difference, -np.inf, np.inf, False))
+    labels, share = np.asarray(domains), np.full(len(sizes), 1 / len(sizes))
+    # [seeds, domains]: what each domain adds to each seed's mean.
+    ours, theirs = (
+        np.stack([scores[:, labels == name].mean(1) for name in sizes], axis=1) * share
+        for scores in (np.atleast_2d(np.asarray(side, float)) for side in (arm, baseline))
+    )
+    errors = _errors(ours, theirs, share, paired_seeds, resamples, np.random.default_rng(seed))
+    least = max(fixed.high - fixed.difference, fixed.difference - fixed.low)
+    margin = max(float(np.quantile(np.abs(errors), level)), least)
+    return MacroDifference(fixed, _interval(fixed.difference, margin, full_score))
+
+
+def _too_few(count: int, level: float) -> bool:
+    """Whether a coin would too often let one system win all of so many passages, or domains."""
+    return bool(2.0 ** (1 - count) > 1 - level)
+
+
+def _interval(difference: float, margin: float, full_score: float | None) -> Difference:
     # Rounding error between equal systems is no difference.
     detectable = abs(difference) > margin + 1e-12
     limit = full_score or np.inf
     low, high = np.clip([difference - margin, difference + margin], -limit, limit).tolist()
     return Difference(difference, low, high, detectable)
+
+
+def _errors(
+    ours: np.ndarray,
+    theirs: np.ndarray,
+    share: np.ndarray,
+    paired_seeds: bool | None,
+    resamples: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """How far the difference moves with other seeds and other clusters: passages, or domains.
+
+    `ours` and `theirs` are [seeds, clusters]: what each cluster adds to each seed's mean.
+    """
+    if paired_seeds is None:
+        paired_seeds = len(ours) == len(theirs)
+    gains = ours.mean(0) - theirs.mean(0)
+    errors = _cluster_errors(gains - gains.sum() * share, share, resamples, rng)
+    for runs in [ours - theirs] if paired_seeds else [ours, theirs]:
+        errors += _seed_errors(runs, share, resamples, rng)
+    return errors
 
 
 def _unseen_spread(gains: np.ndarray, share: np.ndarray) -> float:
@@ -101,10 +178,10 @@ def _unseen_spread(gains: np.ndarray, share: np.ndarray) -> float:
     return float(np.sqrt(unseen * np.square(share).mean()))
 
 
-def _passage_errors(
+def _cluster_errors(
     centred: np.ndarray, share: np.ndarray, resamples: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """How far the mean moves when passages are drawn with replacement."""
+    """How far the mean moves when clusters are drawn with replacement."""
     count = len(share)
     errors = np.empty(resamples)
     for first in range(0, resamples, _DRAWS_AT_ONCE):
@@ -122,8 +199,8 @@ def _seed_errors(
     """How far the mean moves with other seeds.
 
     Drawing from three seeds with replacement gives intervals far too narrow, so the draws come
-    from Student's t at the seeds' spread. Part of that spread is luck on single passages, which
-    drawing passages has counted already; it is taken out.
+    from Student's t at the seeds' spread. Part of that spread is luck on single clusters, which
+    drawing clusters has counted already; it is taken out.
     """
     seeds, count = runs.shape
     if seeds < 2:

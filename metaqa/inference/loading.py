@@ -41,7 +41,7 @@ def load_models(
         raise UserError(
             f"int8 runs on the CPU in place of a {option('precision')}; drop one of them"
         )
-    models = [_load(name, hardware) for name in names]
+    models = [load_model(name, hardware) for name in names]
     return [as_int8(model) if int8 else model for model in models], hardware
 
 
@@ -59,7 +59,7 @@ def build_pipeline(
     )
 
 
-def _load(name: str | Path, hardware: Hardware) -> Pretrained:
+def load_model(name: str | Path, hardware: Hardware) -> Pretrained:
     from metaqa.storage.pretrained import Pretrained
 
     model = Pretrained.load(name)

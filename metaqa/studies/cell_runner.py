@@ -8,7 +8,7 @@ from typing import Any
 
 from metaqa.data.layout import SAMPLE, find_split
 from metaqa.data.reading.loading import load
-from metaqa.errors import UserError
+from metaqa.errors import UserError, printable
 from metaqa.examples import Example
 from metaqa.modeling.hardware import Hardware
 from metaqa.runs.launch import train
@@ -16,14 +16,14 @@ from metaqa.runs.per_domain import finished_runs, train_each_domain
 from metaqa.runs.plots import read_log
 from metaqa.runs.run_files import RESULTS, is_finished, read_record
 from metaqa.settings.commands import FinetuneConfig
-from metaqa.settings.layers import SAVED_CONFIG
+from metaqa.settings.layers import SAVED_CONFIG, with_changes
 from metaqa.studies import records
 from metaqa.studies.cells import Cell, start_name
 from metaqa.studies.inputs import digest, model_hash, portable, slug, split_hashes, split_name
 from metaqa.studies.paths import StudyPaths
 from metaqa.studies.records import Questions, Result, Trained
 from metaqa.studies.scoring import DomainScorer, Scorer
-from metaqa.studies.stages import Stage
+from metaqa.studies.stages import BLANKS, Stage
 
 log = logging.getLogger(__name__)
 _LOG_POINTS = 40
@@ -59,21 +59,23 @@ class CellRunner:
         else:
             scorer = Scorer(model, cell.score.overrides, hardware, start, top_layers)
         blend = "" if cell.score.blend in (None, 1) else f"-blend{cell.score.blend}"
-        for split, (name, saved, examples) in questions.items():
+        for split, (name, saved, examples, has_unanswerable) in questions.items():
             logits = folder / "logits" / f"{name}-{hardware.precision}{blend}.npy"
             with self.paths.lock(folder.name):
-                result.splits[split] = scorer.score(examples, name, saved.data, logits)
+                result.splits[split] = scorer.score(
+                    examples, name, saved.data, logits, has_unanswerable
+                )
             with self.paths.lock("results"):
                 saved.write(records.questions_path(self.paths.out, name))
                 result.write(records.result_path(self.paths.out, cell.name))
             decoders = result.splits[split].decoders.items()
             scores = ", ".join(f"{100 * fmean(a.f1):.2f} {decoder}" for decoder, a in decoders)
-            print(f"{cell.name}: {split}: F1 {scores}", flush=True)
+            print(printable(f"{cell.name}: {split}: F1 {scores}"), flush=True)
 
     def _trained(self, cell: Cell) -> Result:
         stages: dict[str, Trained] = {}
         model = cell.model
-        for name, stage in cell.stages.items():
+        for name, stage in self.paths.stages(cell).items():
             stages[name] = self._run(stage, model, follows_another=bool(stages))
             model = str((self.paths.work / stage.run).resolve())
         return Result(
@@ -102,6 +104,8 @@ class CellRunner:
                 # The adapter of an earlier stage's model is one that the study itself named.
                 trust = config.run.trust_code or follows_another
                 config = replace(config, run=replace(config.run, resume=resume, trust_code=trust))
+                if begun_with := self.paths.blank_answers(stage):
+                    config = replace(config, read=with_changes(config.read, {BLANKS: begun_with}))
                 if isinstance(config, FinetuneConfig) and config.target.per_domain:
                     list(train_each_domain(config))
                 else:
@@ -119,13 +123,20 @@ class CellRunner:
             precision=results[0]["precision"],
             windows=sum(result["trained_on"]["windows"] for result in results),
             tokens=sum(result["trained_on"]["tokens"] for result in results),
+            blank_answers=self.paths.blank_answers(stage) or stage.config.read.blank_answers,
         )
 
-    def _questions(self, split: str, domains: list[str]) -> tuple[str, Questions, list[Example]]:
-        """A name for the split as it is now, what is saved of it, and its examples."""
+    def _questions(
+        self, split: str, domains: list[str]
+    ) -> tuple[str, Questions, list[Example], bool]:
+        """A name for the split as it is now, what is saved of it, and its examples.
+
+        Last comes whether any question of the split, in whichever domain, is unanswerable.
+        """
         examples = load(find_split(split, self.paths.data))
         if missing := sorted(set(domains) - {example.domain for example in examples}):
             raise UserError(f"score.domains names {', '.join(missing)}, which {split} lacks")
+        has_unanswerable = any(example.unanswerable for example in examples)
         examples = [example for example in examples if not domains or example.domain in domains]
         passages: dict[str, int] = {}
         saved = Questions(
@@ -136,7 +147,12 @@ class CellRunner:
             passages=[passages.setdefault(e.context, len(passages)) for e in examples],
             gold_words=[len(e.golds[0].split()) if e.golds else 0 for e in examples],
         )
-        return f"{slug(saved.split)}-{digest(saved.model_dump())}", saved, examples
+        return (
+            f"{slug(saved.split)}-{digest(saved.model_dump())}",
+            saved,
+            examples,
+            has_unanswerable,
+        )
 
 
 def thinned(lines: list[dict[str, Any]]) -> list[dict[str, int | float]]:

@@ -165,7 +165,8 @@ def _cell(
     if shots == 0 and "unlabelled" not in tables["adapt"]:
         del tables["adapt"]
 
-    stages, starts_from, carried = {}, start_name(model), _saved_settings(model)
+    starts_from: str | Stage = start_name(model)
+    stages, carried = {}, _saved_settings(model)
     run = {"model": model, "seed": seed, "data": data, "precision": study.precision}
     for name in TRAINING_STAGES:
         if name in tables:
@@ -174,7 +175,7 @@ def _cell(
                 stages[name] = Stage.plan(table, run, starts_from, carried)
             except UserError as error:
                 raise UserError(f"{name}: {error}") from error
-            starts_from, carried = stages[name].run, flatten(stages[name].config)
+            starts_from, carried = stages[name], flatten(stages[name].config)
     if any(stage.settings.get("per_domain") for stage in list(stages.values())[:-1]):
         raise UserError("per_domain gives several models, so only the last stage may set it")
     name = slug(row.label if held_out is None else f"{row.label} for {held_out}")

@@ -3,13 +3,15 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from metaqa.settings.layers import SAVED_CONFIG, read_preset
 from metaqa.studies.cells import Cell
 from metaqa.studies.records import Result, result_path
+from metaqa.studies.stages import BLANKS, Stage
 
 log = logging.getLogger(__name__)
 _QUIET_SECONDS = 5
@@ -26,6 +28,26 @@ class StudyPaths:
     def result(self, cell: Cell) -> Result | None:
         path = result_path(self.out, cell.name)
         return Result.read(path) if path.is_file() else None
+
+    def stages(self, cell: Cell) -> dict[str, Stage]:
+        """The cell's stages, under their former names as far as the work folder has those."""
+        stages = dict(cell.stages)
+        for name, stage in cell.stages.items():
+            if stage.former_run != stage.run:
+                former = replace(stage, run=stage.former_run)
+                saved = self.blank_answers(former)
+                if not saved or saved != stage.settings.get(BLANKS, saved):
+                    break
+                stages[name] = former
+        return stages
+
+    def blank_answers(self, stage: Stage) -> str | None:
+        """What a blank answer meant to the stage's run. None if that has not begun."""
+        saved = self.work / stage.run / SAVED_CONFIG
+        if not saved.is_file():
+            return None
+        meaning: str | None = read_preset(str(saved), stage.config.command).get(BLANKS)
+        return meaning
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:

@@ -2,30 +2,22 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from statistics import fmean
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from metaqa.data.splits import by_domain
-from metaqa.data.tasks.training_set import TrainingSet
-from metaqa.data.windows import Windower
-from metaqa.runs.inputs import read_corpus
-from metaqa.runs.run_files import is_finished
-from metaqa.settings.commands import Config
-from metaqa.storage.model_files import locate
-from metaqa.storage.pretrained import load_tokenizer
+from metaqa.errors import printable
+from metaqa.runs.per_domain import finished_runs
 from metaqa.studies.budget import unequal_budgets
 from metaqa.studies.cells import Cell
 from metaqa.studies.inputs import portable
 from metaqa.studies.paths import StudyPaths
 from metaqa.studies.records import Result, Row
-from metaqa.training import setup
+from metaqa.studies.workload import Workload, planned_workload, with_users_code
 
 _TWO_CORES = 450  # DistilBERT's training tokens a second
 
@@ -57,32 +49,39 @@ def preview(
     table = Table("index", "cell", "state", "windows", "run folders", box=box.SIMPLE_HEAD)
     results = {index: paths.result(cell) for index, cell in cells.items()}
     finished = [result for result in results.values() if result]
-    sizes = {s.run: (s.windows, s.tokens) for result in finished for s in result.stages.values()}
-    windows: dict[str, list[int]] = defaultdict(list)
-    seconds: dict[str, float] = {}  # of the runs still to do
+    sizes = {s.run: Workload(s.windows, s.tokens) for r in finished for s in r.stages.values()}
+    windows: dict[str, dict[Hashable, list[int]]] = defaultdict(dict)
+    seconds: dict[str, float] = {}  # of the runs still to do; 0 if unknown
     speeds: dict[str, tuple[float, str]] = {}
     for index, cell in cells.items():
-        state = _state(cell, results[index], paths)
-        for stage in cell.stages.values():
+        state, stages = _state(cell, results[index], paths), paths.stages(cell).values()
+        for stage, is_users in with_users_code(stages, cell.model):
             if stage.run not in sizes:
-                sizes[stage.run] = _planned_windows(stage.config)
-            if state in ("to run", "changed") and not is_finished(paths.work / stage.run):
+                sizes[stage.run] = Workload() if is_users else planned_workload(stage.config)
+            if state in ("to run", "changed") and not finished_runs(paths.work / stage.run):
                 model = portable(cell.model)
                 speeds[model] = (speed, "as given") if speed else _speed(model, finished)
-                seconds[stage.run] = sizes[stage.run][1] / speeds[model][0]
-        runs = [stage.run for stage in cell.stages.values()]
-        windows[cell.row.label].append(sum(sizes[run][0] for run in runs))
-        counts = " + ".join(f"{sizes[run][0]:,}" for run in runs) or "0"
-        table.add_row(str(index), Text(cell.name), state, counts, " ".join(runs))
+                seconds[stage.run] = sizes[stage.run].tokens / speeds[model][0]
+        runs = [stage.run for stage in stages]
+        windows[cell.row.label][cell.seed, cell.held_out] = [sizes[run].windows for run in runs]
+        counts = " + ".join(_count(sizes[run]) for run in runs) or "0"
+        table.add_row(str(index), Text(cell.name), state, counts, Text(printable(" ".join(runs))))
     Console(width=10_000).print(table)
-    for warning in unequal_budgets(rows, {name: fmean(w) for name, w in windows.items()}):
-        print(warning)
+    for warning in unequal_budgets(rows, windows):
+        print(printable(warning))
     print(f"{len(cells)} cells, {len(seconds)} runs to train.")
-    if seconds:
+    if hours := sum(seconds.values()) / 3600:
         rates = "; ".join(
             f"{m} at {s:,.0f} tokens a second, {why}" for m, (s, why) in speeds.items()
         )
-        print(f"About {sum(seconds.values()) / 3600:,.1f} hours, and scoring on top ({rates}).")
+        print(printable(f"About {hours:,.1f} hours, and scoring on top ({rates})."))
+    if unknown := sum(not time for time in seconds.values()):
+        print(f"The time of {unknown} of the runs is unknown, as your own code may train them.")
+
+
+def _count(size: Workload) -> str:
+    folds = f" (and {size.fold_windows:,} in folds)" if size.fold_windows else ""
+    return f"{size.windows:,}{folds}" if size.windows else "unknown"
 
 
 def _state(cell: Cell, result: Result | None, paths: StudyPaths) -> str:
@@ -95,18 +94,8 @@ def _state(cell: Cell, result: Result | None, paths: StudyPaths) -> str:
 
 def _speed(model: str, finished: Sequence[Result]) -> tuple[float, str]:
     stages = [s for result in finished if result.model == model for s in result.stages.values()]
+    # Neither folds nor a user's adapter have their tokens counted.
+    stages = [stage for stage in stages if stage.tokens and not stage.settings.get("folds")]
     if seconds := sum(stage.seconds for stage in stages):
         return sum(stage.tokens for stage in stages) / seconds, "as in the finished cells"
     return _TWO_CORES, "a guess from DistilBERT on two CPU cores; pass --tokens-per-second"
-
-
-def _planned_windows(config: Config) -> tuple[int, int]:
-    """The windows that a run will train on, and about how many tokens they hold."""
-    tokenizer = load_tokenizer(locate(config.run.model)).backend_tokenizer
-    corpus = read_corpus(config)
-    for group in by_domain(corpus.unlabelled).values():  # as if the teacher gave no answers
-        corpus.training.append(TrainingSet("", [replace(e, labelled=True) for e in group], False))
-    sampler = setup.build_sampler(config, corpus.training, Windower(tokenizer, config.windows))
-    windows = setup.count_steps(config, sampler.epoch_windows) * setup.windows_a_step(config)
-    lengths = [domain.windows.rows["length"].mean() for domain in sampler.domains]
-    return windows, round(windows * sampler.domain_chances() @ lengths)

@@ -87,6 +87,7 @@ class Scored(BaseModel):
     seconds: float
     decoders: dict[str, Answers]
     overlap: int = 0  # questions whose passages the model was trained on
+    has_unanswerable: bool = False  # the whole split; only then may a foreign model abstain
 
 
 class Trained(BaseModel):
@@ -97,10 +98,11 @@ class Trained(BaseModel):
     data: dict[str, str]  # file name -> hash
     device: str
     precision: str
-    windows: int
+    windows: int  # 0 if none were counted, as under a user's adapter
     tokens: int
     seconds: float
     log: list[dict[str, int | float]]
+    blank_answers: str = "unanswerable"  # what it ran under, unless `settings` say
 
 
 class Result(Saved):

@@ -16,10 +16,11 @@ from metaqa.evaluation.metrics import score_question
 from metaqa.examples import Example, Prediction
 from metaqa.files import atomic
 from metaqa.inference.backends.pytorch import TorchBackend
-from metaqa.inference.loading import build_pipeline
+from metaqa.inference.loading import build_pipeline, load_model
 from metaqa.modeling.hardware import Hardware
 from metaqa.runs.per_domain import domain_folder
 from metaqa.settings import Decoder
+from metaqa.storage.model_files import load_settings, locate
 from metaqa.storage.pretrained import Pretrained
 from metaqa.studies.records import Answers, Scored
 from metaqa.training.selection import blended
@@ -40,27 +41,42 @@ class Scorer:
 
         With `top_layers`, the outputs of the layers below those are shared with other runs.
         """
-        self.model, self.hardware = Pretrained.load(model), hardware
+        self.model, self.hardware = load_model(model, hardware), hardware
         network, overrides = self.model.network, dict(overrides)
         if (blend := overrides.pop("blend", 1)) < 1 and start:
-            before = Pretrained.load(start).network.state_dict()
+            before = Pretrained.load(start).network.to(hardware.device).state_dict()
             network.load_state_dict(blended(before, network.state_dict(), blend))
         if top_layers:
             network.train_top(top_layers)
-        network.to(hardware.device)
         self.model.settings = settings = replace(self.model.settings, **overrides)
+        # None for a foreign model, even if `load_model` found that it knows how to abstain.
+        saved = load_settings(locate(model)).abstain_above
+        self._if_all_answerable = replace(
+            settings, abstain_above=overrides.get("abstain_above", saved)
+        )
         if overrides.get("length_prior_weight") and not settings.length_prior:
             raise UserError(f"{model} has no length prior; train it, or drop length_prior_weight")
 
     def score(
-        self, examples: list[Example], questions: str, data: dict[str, str], saved_logits: Path
+        self,
+        examples: list[Example],
+        questions: str,
+        data: dict[str, str],
+        saved_logits: Path,
+        has_unanswerable: bool,
     ) -> Scored:
-        """`saved_logits` lets arms that differ in decoding alone share the network's work."""
+        """`saved_logits` lets arms that differ in decoding alone share the network's work.
+
+        A model that metaqa did not save abstains only on a split that `has_unanswerable` questions.
+        """
+        model = self.model
+        if not has_unanswerable:
+            model = replace(model, settings=self._if_all_answerable)
         started = time.perf_counter()
         windows = self.model.windower()(examples)
         logits, decoders = self._logits(saved_logits, windows), {}
         for decoder in get_args(Decoder):
-            pipeline = build_pipeline([self.model], self.hardware, decoder)
+            pipeline = build_pipeline([model], self.hardware, decoder)
             decoders[decoder] = _answers(examples, pipeline.answers_from(examples, windows, logits))
         return Scored(
             questions=questions,
@@ -70,6 +86,7 @@ class Scorer:
             seconds=round(time.perf_counter() - started, 1),
             decoders=decoders,
             overlap=warn_of_overlap(questions, examples, self.model.trained_on),
+            has_unanswerable=has_unanswerable,
         )
 
     def _logits(self, path: Path, windows: Windows) -> list[np.ndarray]:
@@ -95,14 +112,20 @@ class DomainScorer:
     top_layers: int | None
 
     def score(
-        self, examples: list[Example], questions: str, data: dict[str, str], saved_logits: Path
+        self,
+        examples: list[Example],
+        questions: str,
+        data: dict[str, str],
+        saved_logits: Path,
+        has_unanswerable: bool,
     ) -> Scored:
         parts = {}
         for domain, group in by_domain(examples).items():
             if not (run := domain_folder(self.folder, domain)).is_dir():
                 raise UserError(f"no model was tuned for {domain}; score only the tuned domains")
             scorer = Scorer(str(run), self.overrides, self.hardware, self.start, self.top_layers)
-            parts[domain] = scorer.score(group, questions, data, run / "logits" / saved_logits.name)
+            logits = run / "logits" / saved_logits.name
+            parts[domain] = scorer.score(group, questions, data, logits, has_unanswerable)
 
         def in_order(decoder: str, field: str) -> list[Any]:
             values = {d: iter(getattr(part.decoders[decoder], field)) for d, part in parts.items()}

@@ -39,6 +39,9 @@ _FORMAT_1_SETTINGS = """
     tasks_per_episode train train_splits val val_questions validate_every warmup weight_decay
     window_tokens
 """
+# Its default was "unanswerable" when the first runs were named. So it counts toward a name
+# whenever a study sets it, to either value, and never otherwise.
+BLANKS = "blank_answers"
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,15 @@ class Stage:
     config: Config  # with the study's starting model, and no folder or device yet
     settings: dict[str, Any]
     data: dict[str, str]
+    former_run: str  # its name when `blank_answers = "unanswerable"` counted toward none
 
     @classmethod
     def plan(
-        cls, table: Settings, run: Settings, starts_from: str, carried: Settings | None = None
+        cls,
+        table: Settings,
+        run: Settings,
+        starts_from: "str | Stage",
+        carried: Settings | None = None,
     ) -> "Stage":
         """`run` holds the model, seed, data and precision. `starts_from` names the weights.
 
@@ -67,14 +75,23 @@ class Stage:
         if command != "finetune":
             table.setdefault("report_splits", [])  # the study scores what it needs itself
         # A study compares trainers, so a first stage that did harm must show it.
-        defaults = {"start_competes": command == "finetune"}
+        defaults: Settings = {"start_competes": command == "finetune"}
         config = resolve(command, run | table, preset, defaults)
         if carried:
             config = with_inherited(config, carried)
         settings, data = _settings(config), split_hashes(_splits_read(config), run["data"])
         if config.teaching.teacher and (teacher := model_hash(config.teaching.teacher)):
             data["teacher"] = teacher
-        return cls(f"{command}-{digest(starts_from, settings, data)}", config, settings, data)
+        formerly = resolve(command, run | table, preset, defaults | {BLANKS: "unanswerable"})
+        if formerly.read.blank_answers == config.read.blank_answers:
+            settings[BLANKS] = config.read.blank_answers
+        former = {k: v for k, v in settings.items() if (k, v) != (BLANKS, "unanswerable")}
+        if isinstance(starts_from, Stage):
+            start, former_start = starts_from.run, starts_from.former_run
+        else:
+            start = former_start = starts_from
+        name = f"{command}-{digest(start, settings, data)}"
+        return cls(name, config, settings, data, f"{command}-{digest(former_start, former, data)}")
 
     def placed(self, model: str, out: Path, device: str) -> Config:
         run = replace(self.config.run, model=model, out=str(out), device=device, resume=True)
@@ -83,6 +100,9 @@ class Stage:
     def changes_since(self, trained: Trained) -> list[str]:
         defaults = unrecorded_settings(self.config)
         then, now = defaults | trained.settings, defaults | self.settings
+        if BLANKS not in trained.settings:  # it ran under the default of its day, and keeps that
+            then[BLANKS] = trained.blank_answers
+            now[BLANKS] = self.settings.get(BLANKS, trained.blank_answers)
         return changed_settings(then, now) + changed_files(trained.data, self.data)
 
 

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from metaqa.evaluation.statistics import Difference, paired_difference
+from metaqa.evaluation.statistics import Difference, macro_difference, paired_difference
 from runners import evaluate
 
 GAIN = 2.0
@@ -111,3 +111,28 @@ def test_a_comparison_on_one_passage_says_so_and_prints_valid_json(tmp_path, cap
 def test_other_questions_are_refused():
     with pytest.raises(ValueError, match="same questions"):
         paired_difference([1, 1], [0, 0, 0], "ab")
+
+
+@pytest.mark.parametrize(
+    ("count", "seeds", "seed_spread", "domain_spread"),
+    [(6, 1, 0, 15), (15, 3, 0, 15), (8, 3, 4, 8)],
+)
+def test_only_drawing_domains_covers_the_gain_on_new_ones(count, seeds, seed_spread, domain_spread):
+    rng, found = np.random.default_rng(0), []
+    for trial in range(300):
+        domain = np.repeat(np.arange(count), rng.integers(8, 20, count))
+        arm, baseline = rng.normal(50, 10, (2, seeds, len(domain)))
+        arm += rng.normal(GAIN, domain_spread, count)[domain]
+        arm += rng.normal(0, seed_spread, (seeds, 1))
+        labels = range(len(domain)), domain.astype(str)
+        found.append(macro_difference(arm, baseline, *labels, seed=trial, resamples=300))
+    these, new = np.mean([[d.low <= GAIN <= d.high for d in pair] for pair in found], axis=0)
+    assert these < 0.9 < 0.92 <= new <= 0.995
+
+
+def test_domains_that_agree_by_luck_add_no_certainty_and_five_bound_nothing():
+    arm, domains = [1, 0] * 12, [name for name in "abcdef" for _ in range(4)]
+    these, new = macro_difference(arm, [0] * 24, range(24), domains)
+    assert these.low < 0.5 and new.low == pytest.approx(these.low)
+    these, new = macro_difference(arm[:20], [0] * 20, range(20), domains[:20])
+    assert np.isfinite(these.low) and new == Difference(these.difference, -np.inf, np.inf, False)

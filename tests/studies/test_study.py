@@ -210,14 +210,14 @@ def test_a_failed_stage_is_tried_once_and_stops_no_other_cell(fresh, monkeypatch
 
 
 def test_a_stopped_study_resumes_to_the_same_answers(fresh, original, monkeypatch, capsys):
-    save = RunFolder.save_checkpoint
+    save = RunFolder.on_checkpoint
 
-    def save_and_stop(self, state):
-        save(self, state)
+    def save_and_stop(*arguments):
+        save(*arguments)
         raise StoppedError
 
     with monkeypatch.context() as patch:
-        patch.setattr(RunFolder, "save_checkpoint", save_and_stop)
+        patch.setattr(RunFolder, "on_checkpoint", save_and_stop)
         assert run(fresh) == 130
     assert finished_cells(fresh) == []
     assert run(fresh, "--shards", "5") == 0
@@ -250,7 +250,7 @@ def test_a_dry_run_counts_windows_and_writes_nothing(fresh, capsys):
     printed = capsys.readouterr().out
     assert "12 + 4" in printed
     assert "5 cells, 2 runs to train" in printed
-    assert "Unequal training: untuned has 0 windows and plain, shots=0 has 12" in printed
+    assert "Unequal training" not in printed  # not even of the arm that trains nothing
     assert sorted(path.name for path in fresh.iterdir()) == ["data", "study.toml"]
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from metaqa.data.layout import SAMPLE
 from metaqa.errors import UserError
+from metaqa.studies import cells as cells_module
 from metaqa.studies.cells import plan
 from metaqa.studies.design import read_study
 from metaqa.studies.records import Result
@@ -144,14 +145,13 @@ def test_our_own_studies_are_planned(planned, name, cells):
 
 
 @pytest.mark.parametrize("saved", sorted(ROOT.glob("results/*/cells")), ids=lambda p: p.parent.name)
-def test_published_cells_are_what_their_study_file_would_run_today(planned, saved):
+def test_published_cells_are_what_their_study_file_would_run_today(planned, saved, monkeypatch):
+    monkeypatch.setattr(cells_module, "split_hashes", lambda *_: {})  # the real data is not here
     _, cells = planned((ROOT / "studies" / f"{saved.parent.name}.toml").read_text("utf-8"))
     for path in saved.glob("*.json"):
         result, cell = Result.read(path), cells[path.stem]
-        assert (cell.model, list(cell.stages)) == (result.model, list(result.stages))
-        for name, trained in result.stages.items():
-            stage = replace(cell.stages[name], data=trained.data)  # the real data is not here
-            assert stage.changes_since(trained) == [], path.stem
+        stages = {n: replace(s, data=result.stages[n].data) for n, s in cell.stages.items()}
+        assert replace(cell, stages=stages).changes_since(result, None) == [], path.stem
 
 
 def test_the_preset_restyled_is_the_arm_that_was_measured(planned):

@@ -84,7 +84,8 @@ def test_some_domains_are_scored_and_starting_models_get_a_picture_of_time(metaq
     assert set(study.splits[0].questions.domains) == {"stories"}
     summary, changed = summary_tables(study)
     assert changed.rows[0]["changes"] == "starts from other"
-    points = [line.get_ydata()[0] for line in figures.seconds(study.splits[0]).axes[1].lines]
+    drawn = {name: figure for name, _, figure in figures.split_figures(study.splits[0])}
+    points = [line.get_ydata()[0] for line in drawn["oodomain_val-exact-seconds"].axes[1].lines]
     assert [f"{point:.2f}" for point in points] == [row["F1"] for row in summary.rows]
     shown = writing._examples(study.splits[0].questions, SAMPLE)
     assert {example.domain for example in shown} == {"stories"}
@@ -124,6 +125,7 @@ def test_cells_share_frozen_layers_with_no_change_to_their_scores(metaqa, tiny_m
     arms.fast.adapt.lr = 1e-1
     arms.other.model = {json.dumps(str(tiny.save_model(Path("other"), seed=1)))}
     """
+    monkeypatch.setattr("metaqa.runs.forecast.announce_time", lambda *_: None)  # it shares nothing
     calls, compute = [], SpanModel._frozen_part
     monkeypatch.setattr(SpanModel, "_frozen_part", lambda *a: calls.append(1) or compute(*a))
 

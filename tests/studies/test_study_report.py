@@ -12,7 +12,9 @@ from metaqa.studies.records import Answers, Manifest, Questions, Result, Row, Sc
 from metaqa.studies.report import figures
 from metaqa.studies.report import writing as report
 from metaqa.studies.report.results import read_results
+from metaqa.studies.report.summary import summary_tables
 from metaqa.studies.report.tables import differences_table
+from runners import study
 
 SIZE = 40
 ODD = "<b>a|_1 & 5%"
@@ -224,3 +226,51 @@ def test_a_long_log_is_thinned_to_means():
     short = thinned([{"step": 0, "val_f1": 1.23456}, *lines])
     assert short[-2:] == [{"step": 400, "windows": 6400, "loss": 0.5}, {"step": 0, "val_f1": 1.235}]
     assert len(short) == 41
+
+
+def set_domains(folder, domains):
+    questions = Questions.read(path := records.questions_path(folder, "val-1"))
+    questions.domains = domains
+    questions.write(path)
+
+
+def test_a_claim_about_new_domains_has_its_own_interval_or_none(folder):
+    row = next(summary_tables(read_results(folder))).rows[1]
+    assert row["verdict on these"] == "better"
+    assert (row["on new domains"], row["verdict on new"]) == ("", "too few domains to tell")
+    # Nearly all the gain is in two of six domains.
+    set_domains(folder, [*"aaaaabbbbb", *"c" * 10, *"d" * 10, *"eeeeefffff"])
+    row = next(summary_tables(read_results(folder))).rows[1]
+    assert (row["verdict on these"], row["verdict on new"]) == (
+        "better",
+        "no detectable difference",
+    )
+    assert row["on new domains"].startswith("+33.89 [-")
+
+
+@pytest.mark.parametrize("arm", ["arm0", "arm3"])
+@pytest.mark.parametrize("stages", ["none", "one with no counted windows"])
+def test_untrained_and_uncounted_arms_are_not_called_unequal(folder, arm, stages):
+    for path in folder.glob(f"cells/{arm}-*"):
+        result = Result.read(path)
+        result.stages["adapt"] = result.stages["train"].model_copy(update={"windows": 0})
+        result.stages = {} if stages == "none" else result.stages
+        result.write(path)
+    assert not [note for note in read_results(folder).notes if "Unequal" in note]
+
+
+def test_training_is_compared_on_the_seeds_that_both_arms_have(folder):
+    for seed, windows in enumerate([200, 100, 150]):
+        for arm in ("arm0", "arm1", "arm2"):
+            result = Result.read(path := records.result_path(folder, f"{arm}-seed{seed}"))
+            result.stages["train"].windows = windows
+            result.write(path)
+    assert not [note for note in read_results(folder).notes if "Unequal" in note]
+
+
+def test_names_cannot_steer_the_terminal(folder, monkeypatch, capsys):
+    monkeypatch.setattr(report, "_draw", lambda *_: [])
+    set_domains(folder, ["a\x1b[2J\u202eb"] * 30 + ["small"] * 10)
+    study.report(folder)
+    printed = capsys.readouterr().out
+    assert "x1b[2J" in printed and not {"\x1b", "\u202e"} & set(printed)

@@ -1,6 +1,6 @@
 """A results folder as arrays of scores, and each row's difference from its baseline."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,9 +11,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from metaqa.errors import UserError, some
-from metaqa.evaluation.statistics import Difference, paired_difference
+from metaqa.evaluation.statistics import (
+    Difference,
+    MacroDifference,
+    macro_difference,
+    paired_difference,
+)
 from metaqa.studies import records
-from metaqa.studies.budget import unequal_budgets
+from metaqa.studies.budget import RowWindows, unequal_budgets
 from metaqa.studies.inputs import slug
 from metaqa.studies.records import Answers, Manifest, Questions, Result, Row, Scored, Trained
 from metaqa.studies.report.joining import Joiner
@@ -61,7 +66,7 @@ class Comparison:
     baseline: RowScores
     f1: Difference
     em: Difference
-    macro_f1: Difference
+    macro_f1: MacroDifference
     applies: bool = True  # not if the decoder ignores all that sets the row apart
 
 
@@ -87,18 +92,24 @@ class SplitScores:
         ]
 
     def _compare(self, arm: RowScores, baseline: RowScores) -> Comparison:
-        sizes = Counter(self.questions.domains)
-        by_domain = [1 / sizes[domain] for domain in self.questions.domains]
-        f1, em, macro_f1 = (
+        passages, paired = self.questions.passages, arm.seeds == baseline.seeds
+        f1, em = (
             paired_difference(
                 arm.percent(metric),
                 baseline.percent(metric),
-                self.questions.passages,
-                weights=weights,
-                paired_seeds=arm.seeds == baseline.seeds,
+                passages,
+                paired_seeds=paired,
                 full_score=100,
             )
-            for metric, weights in (("f1", None), ("em", None), ("f1", by_domain))
+            for metric in ("f1", "em")
+        )
+        macro_f1 = macro_difference(
+            arm.percent("f1"),
+            baseline.percent("f1"),
+            passages,
+            self.questions.domains,
+            paired_seeds=paired,
+            full_score=100,
         )
         ignored = self.decoder == "robustqa" and _only_the_prior_differs(arm, baseline)
         return Comparison(arm, baseline, f1, em, macro_f1, not ignored)
@@ -152,7 +163,26 @@ def read_results(folder: Path) -> StudyResults:
     notes = _notes(folder, manifest, results)
     if len(splits) > len({split.heading for split in splits}):
         notes.append("A split's files differ between cells, so its rows are in separate tables.")
+    if earlier := _could_not_abstain(splits):
+        notes.append(
+            "Scored on unanswerable questions before a model that metaqa did not save could "
+            f"abstain: {some(earlier)}. Delete their cells to score them again."
+        )
     return StudyResults(manifest.title, rows, results, splits, notes, manifest.tuned_on)
+
+
+def _could_not_abstain(splits: list[SplitScores]) -> list[str]:
+    """Untrained rows that an earlier release scored on a split with unanswerable questions."""
+    names = (
+        name
+        for split in splits
+        if 0 in split.questions.gold_words
+        for name, entry in split.entries.items()
+        for result in entry.results
+        if not result.stages and "abstain_above" not in result.score
+        if not result.splits[split.questions.split].has_unanswerable
+    )
+    return list(dict.fromkeys(names))
 
 
 def _read(kind: type[_Saved], path: Path) -> _Saved:
@@ -219,8 +249,11 @@ def _notes(folder: Path, manifest: Manifest, results: dict[str, list[Result]]) -
         )
     if any(result.sample_data for group in results.values() for result in group):
         notes.append("The built-in sample data was used: these figures measure nothing.")
-    windows = {name: fmean(result.windows for result in group) for name, group in results.items()}
-    return notes + _mixed_precision(results) + unequal_budgets(manifest.rows, windows)
+    windows: dict[str, RowWindows] = {
+        name: {result.seed: [s.windows for s in result.stages.values()] for result in group}
+        for name, group in results.items()
+    }
+    return [*notes, *_mixed_precision(results), *unequal_budgets(manifest.rows, windows)]
 
 
 def _mixed_precision(results: dict[str, list[Result]]) -> list[str]:

@@ -15,7 +15,7 @@ from metaqa.settings.layers import flatten, resolve
 from metaqa.studies.design import TRAINING_STAGES, Settings
 from metaqa.studies.inputs import portable
 from metaqa.studies.records import Result, Trained
-from metaqa.studies.report.results import SplitScores, StudyResults
+from metaqa.studies.report.results import Comparison, SplitScores, StudyResults
 from metaqa.studies.report.tables import (
     Table,
     describe_conditions,
@@ -23,10 +23,16 @@ from metaqa.studies.report.tables import (
     format_interval,
     worst_gain,
 )
-from metaqa.studies.stages import NO_EFFECT_ON_WEIGHTS, SET_BY_THE_STUDY, unrecorded_settings
+from metaqa.studies.stages import (
+    BLANKS,
+    NO_EFFECT_ON_WEIGHTS,
+    SET_BY_THE_STUDY,
+    unrecorded_settings,
+)
 
 _M = TypeVar("_M", bound=BaseModel)
 _NOT_SHOWN = {"command", "precision", "report_splits", *NO_EFFECT_ON_WEIGHTS, *SET_BY_THE_STUDY}
+_CLAIMS = ("on these domains", "verdict on these", "on new domains", "verdict on new")
 
 
 def summary_tables(study: StudyResults) -> Iterator[Table]:
@@ -52,15 +58,29 @@ def _outcome(split: SplitScores, which: str) -> Table:
                 "seeds": str(len(entry.seeds)),
                 "F1": f"{entry.macro_f1(domains):.2f}",
                 "against": found.baseline.row.label if found else "",
-                "difference": format_interval(found, found.macro_f1) if found else "",
-                "verdict": describe_verdict(found, found.macro_f1) if found else "",
+                **dict(zip(_CLAIMS, _claims(found) if found else [""] * len(_CLAIMS), strict=True)),
                 "worst domain": worst_gain(found, domains) if found else "",
                 "training minutes": f"{fmean(r.seconds for r in entry.results) / 60:.1f}",
             }
         )
     count = len(set(domains))
     over = f"as a mean over the {count} domains" if count > 1 else "on the one domain"
-    return Table(f"F1 {over}{which}, with 95% intervals. {describe_conditions(split)}", rows)
+    return Table(
+        f"F1 {over}{which}, and its differences with 95% intervals. The interval on these domains "
+        "draws passages and seeds. That on new domains draws domains and seeds, and bounds the "
+        f"mean over other domains like these. {describe_conditions(split)}",
+        rows,
+    )
+
+
+def _claims(found: Comparison) -> list[str]:
+    these, new = found.macro_f1
+    return [
+        format_interval(found, these),
+        describe_verdict(found, these),
+        format_interval(found, new) if np.isfinite(new.low) else "",
+        describe_verdict(found, new, "domains"),
+    ]
 
 
 def _part(split: SplitScores, kept: list[bool]) -> SplitScores:
@@ -114,7 +134,8 @@ def _stage_changes(now: Trained, then: Trained | None, skipped: set[str]) -> lis
     usual = resolve(command, {})
     unrecorded = unrecorded_settings(usual)
     if then and then.settings.get("command") == command:
-        before, said = unrecorded | then.settings, []
+        before, said = unrecorded | {BLANKS: then.blank_answers} | then.settings, []
+        unrecorded[BLANKS] = now.blank_answers
     else:
         before, said = {k: portable(v) for k, v in flatten(usual).items()}, [command]
     after, hidden = unrecorded | now.settings, skipped | _NOT_SHOWN

@@ -8,7 +8,7 @@ import numpy as np
 
 from metaqa.evaluation.metrics import LONG_ANSWER_WORDS
 from metaqa.evaluation.statistics import Difference
-from metaqa.studies.records import Result
+from metaqa.studies.records import Questions, Result
 from metaqa.studies.report.results import Comparison, SplitScores, StudyResults
 
 
@@ -64,7 +64,7 @@ def differences_table(split: SplitScores) -> Table:
     ]
     return Table(
         "Differences, with 95% paired bootstrap intervals over passages and seeds. "
-        + describe_conditions(split),
+        "They hold for these domains, and say nothing of new ones. " + describe_conditions(split),
         rows,
     )
 
@@ -74,7 +74,7 @@ def training_table(study: StudyResults) -> Table:
     for name, results in study.results.items():
         stages = [stage for result in results for stage in result.stages.values()]
         windows = [
-            f"{fmean(r.stages[stage].windows for r in results if stage in r.stages):,.0f}"
+            _counted(fmean(r.stages[stage].windows for r in results if stage in r.stages))
             for stage in results[0].stages
         ]
         folders = (file.rpartition("/")[0] or file for stage in stages for file in stage.data)
@@ -104,13 +104,29 @@ def describe_conditions(split: SplitScores) -> str:
         f"Decoder: {split.decoder}. Starting model: {_listed(r.model for r in results)}. "
         f"Data: {questions.split}, {len(questions.ids):,} questions on "
         f"{len(set(questions.passages)):,} passages. "
-        f"Seeds: {_listed(sorted(r.seed for r in results))}."
+        f"Seeds: {_listed(sorted(r.seed for r in results))}.{_abstention(questions, results)}"
     )
+
+
+def _abstention(questions: Questions, results: Sequence[Result]) -> str:
+    marked = any(result.splits[questions.split].has_unanswerable for result in results)
+    if marked or 0 in questions.gold_words:
+        return ""
+    asked = any("abstain_above" in result.score for result in results)
+    unless = ", unless its arm sets abstain_above" if asked else ""
+    return (
+        " No question is unanswerable, so a starting model that metaqa did not save never "
+        f"abstains{unless}."
+    )
+
+
+def _counted(windows: float) -> str:
+    return f"{windows:,.0f}" if windows else "none counted"
 
 
 def _over_domains(found: Comparison, domains: np.ndarray) -> dict[str, str]:
     return {
-        "macro F1": format_interval(found, found.macro_f1),
+        "macro F1": format_interval(found, found.macro_f1.these_domains),
         "worst domain": worst_gain(found, domains),
     }
 
@@ -121,11 +137,11 @@ def worst_gain(found: Comparison, domains: np.ndarray) -> str:
     return f"{gain:+.2f} ({worst})" if found.applies else ""
 
 
-def describe_verdict(found: Comparison, gap: Difference) -> str:
+def describe_verdict(found: Comparison, gap: Difference, drawn: str = "passages") -> str:
     if not found.applies:
         return "does not apply"
     if not np.isfinite(gap.low):
-        return "too few passages to tell"
+        return f"too few {drawn} to tell"
     direction = "better" if gap.difference > 0 else "worse"
     verdict = direction if gap.detectable else "no detectable difference"
     # An untrained model has no seed noise to measure.

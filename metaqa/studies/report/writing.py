@@ -10,6 +10,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from metaqa.data.reading.loading import load
+from metaqa.errors import printable
 from metaqa.examples import Example
 from metaqa.runs import plots
 from metaqa.studies.inputs import file_hashes
@@ -88,7 +89,7 @@ def _draw(figures: Iterable[Named], out: Path) -> list[Path]:
 
 def _one_line(text: str) -> str:
     """A line break would end a heading, a table's row or a LaTeX comment."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
+    return printable(re.sub(r"[\t-\r\x85\u2028\u2029]+", " ", text))
 
 
 def _templates(autoescape: bool) -> Environment:
