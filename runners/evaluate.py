@@ -4,7 +4,7 @@ import json
 import logging
 import sys
 from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,7 +46,8 @@ class Flags:
     model: Models = field(default_factory=list)
     """A hub name, a model folder, a run folder or an export. Repeat the flag for an ensemble."""
     against: Path | None = None
-    """Another model or predictions file. Gives the difference, with a paired 95% interval."""
+    """Another model or predictions file. Gives the difference, with a paired 95% interval.
+    Such a model abstains at the threshold that is best for these labels, unless a flag sets one."""
     json: bool = False
     """Print JSON."""
     reader: ReaderFlags = ReaderFlags()
@@ -73,9 +74,7 @@ def _evaluate(flags: Flags, outputs: Outputs) -> None:
     if flags.against and (flags.against.is_file() or flags.against.suffix.lower() in WRITERS):
         rival = _texts(_read(flags.against, examples, flags)[0])
     elif flags.against:
-        reader = load_reader([flags.against.as_posix()], flags.reader)
-        rival = _texts(_answered(reader, flags, examples)[0])
-        del reader  # or both models would be in memory while the next one loads
+        rival = _rival_answers(flags.against, flags, examples)
     about: dict[str, Any] = {"gold": str(flags.gold)}
     if flags.predictions:
         (answers, rated), calibrated = _read(flags.predictions, examples, flags), None
@@ -113,6 +112,18 @@ def _evaluate(flags: Flags, outputs: Outputs) -> None:
         print_coverage(scores["confidence"])
     for name, gap in scores.get("difference", {}).items():
         print(printable(f"{name.upper()} against {flags.against}: {with_interval(gap)}"))
+
+
+def _rival_answers(model: Path, flags: Flags, examples: Sequence[Example]) -> dict[str, str]:
+    """Unless a flag says how, it abstains as suits these labels best: a gain must beat that."""
+    from metaqa.evaluation.abstention import answer_texts, best_threshold
+
+    own = flags.reader
+    if own.abstain_above is not None or own.min_confidence is not None:
+        return _texts(_answered(load_reader([model.as_posix()], own), flags, examples)[0])
+    reader = load_reader([model.as_posix()], replace(own, abstain_above="never", min_confidence=0))
+    spans = list(_answered(reader, flags, examples)[0].values())
+    return answer_texts(examples, spans, best_threshold(examples, spans))
 
 
 def _texts(answers: dict[str, Prediction]) -> dict[str, str]:

@@ -31,7 +31,9 @@ def _main() -> None:
     rows = {}
     for domain, examples in by_domain(load_examples(args.gold)).items():
         own = Path(args.model, domain)
-        answers = Reader.load(own if own.is_dir() else args.model).answer_all(examples, 0)
+        answers = Reader.load(own if own.is_dir() else args.model, abstain_above=None).answer_all(
+            examples, 0
+        )
         rows[domain] = _errors(examples, {e.id: a for e, a in zip(examples, answers, strict=True)})
     rows["mean"] = [fmean(column) for column in zip(*rows.values(), strict=True)]
     for name, (before, after) in rows.items():

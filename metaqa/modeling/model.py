@@ -56,6 +56,7 @@ class SpanModel(nn.Module):
         self.uses_type_ids = getattr(qa.config, "type_vocab_size", 0) > 1
         self.compiled_window: int | None = None
         self.lower_cache: LowerLayerCache | None = None
+        self.train(qa.training)
         use_fast_dropout(qa)
         if self.packed:
             qa.set_attn_implementation(PACKED_ATTENTION)

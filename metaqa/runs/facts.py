@@ -64,16 +64,17 @@ def run_facts(
     return facts
 
 
-def describe_plan(facts: dict[str, Any], steps: int, folder: Path | None) -> str:
+def describe_plan(facts: dict[str, Any], steps: int, folder: Path | None) -> list[str]:
+    """A few lines. `steps` is 0 for an adapter of the user's, whose steps are its own affair."""
     domains = [f"{t['name']} {t['questions']:,} ({t['chance']:.1%})" for t in facts["tasks"]]
     unit = "episodes" if facts["command"] == "meta" else "steps"
     work = f"{steps:,} {unit}" if steps else f"Adapting by {facts['adapter']}"
     into = f", into {folder}" if folder else ""
-    return (
-        f"Training questions (chance of a draw): {some(domains, _MOST_LISTED)}.\n"
-        f"{_built(facts['built_tasks']) if 'built_tasks' in facts else ''}"
-        f"{work} on {facts['device']} in {facts['precision']}{into}."
-    )
+    return [
+        f"Training questions (chance of a draw): {some(domains, _MOST_LISTED)}.",
+        *([_built(facts["built_tasks"])] if "built_tasks" in facts else []),
+        f"{work} on {facts['device']} in {facts['precision']}{into}.",
+    ]
 
 
 def _built(built: dict[str, Any]) -> str:
@@ -82,5 +83,5 @@ def _built(built: dict[str, Any]) -> str:
     sizes = "{least:,} to {most:,} questions each, median {median:,}".format(**built["questions"])
     return (
         f"{built['count']:,} tasks by {built['by']}{copies}: {sizes}; "
-        f"the likeliest has {built['highest_chance']:.1%} of the draws.\n"
+        f"the likeliest has {built['highest_chance']:.1%} of the draws."
     )

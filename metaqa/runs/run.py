@@ -185,7 +185,8 @@ class Run:
         record["overlap"] = {s: warn_of_overlap(s, e, model.trained_on) for s, e in splits.items()}
         if self.world.is_first:
             steps, path = trainer.steps if trainer else 0, self.folder.path if self.folder else None
-            _log.info("%s", describe_plan(record, steps, path))
+            for line in describe_plan(record, steps, path):
+                _log.info("%s", line)
             if checkpoint is None:
                 record |= self._measure_start(start)
             record = self.folder.begin(record, checkpoint) if self.folder else record

@@ -67,7 +67,7 @@ class QuestionSettings:
     max_questions: Size | None = None
     """Use at most this many questions of each domain in every split, for a quick trial."""
     augment_tasks: tuple[str, ...] = ("oodomain",)
-    """Tasks to augment: their names, or oodomain, indomain or all. finetune's are oodomain."""
+    """Domains to augment: their names, or oodomain, indomain or all. finetune's are oodomain."""
     exclude_domains: tuple[str, ...] = ()
     """Neither train nor select on these domains."""
 

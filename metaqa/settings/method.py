@@ -73,7 +73,7 @@ class ObjectiveSettings:
     length_penalty: Weight = 0.0
     """Weight of the answer length penalty."""
     length_threshold: Count | Literal["auto"] = 6
-    """Ends more than this many tokens after the start are penalised. auto: for each task, the
+    """Ends more than this many tokens after the start are penalised. auto: for each domain, the
     least threshold that spares 95% of its training answers."""
     brevity_penalty: Weight = 0.0
     """Exponent of the brevity factor; 1 is the published form."""
@@ -206,11 +206,11 @@ class LoopSettings:
     """Save a checkpoint this often, after the last step, and on Ctrl-C or SIGTERM. 0: only
     then."""
     keep: Literal["best", "last"] = "best"
-    """Which weights to keep. With no validation data, the last."""
+    """Which weights to keep. With no validation data and no folds, the last."""
     blend: Share | Literal["auto"] = 1.0
     """Validate and keep start + blend * (trained - start). auto: 1 - F1, where F1 is the
     starting model's on the training questions, but at least 0.5."""
     start_competes: bool = False
-    """Keep the starting weights if nothing scores better on validation."""
+    """Keep the starting weights if nothing beats them on validation, or if they win in --folds."""
     keep_checkpoint: bool = False
     """Leave the last checkpoint in the folder of a finished run."""

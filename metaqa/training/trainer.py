@@ -92,7 +92,7 @@ class Trainer:
         model = self._with(best.learned, best.step_sizes)
         if model.adapter:  # the algorithm may have changed its arguments
             model = with_adapter(model, model.adapter)
-        return replace(model, network=SpanModel(model.network.qa))
+        return replace(model, network=SpanModel(model.network.qa).eval())
 
     def _with(self, learned: dict[str, Any], step_sizes: tuple[float, ...]) -> Pretrained:
         """Parameters that the algorithm added to the network count as learned state too."""

@@ -70,7 +70,9 @@ def test_an_unknown_contender_is_refused_with_the_known_ones(flags):
 def test_every_target_compares_contenders_that_exist_in_mixed_precision():
     hardware = Hardware(torch.device("cpu"), "bf16")
     names = contenders.training(hardware) | contenders.prediction(hardware)
-    assert {name for t in contenders.targets(hardware) for name in (t.ours, t.other)} == set(names)
+    assert {name for t in contenders.targets(hardware) for name in (t.ours, t.other)} == {
+        re.sub(r"(limit-\w+)-.*", r"\1", name) for name in names
+    }
 
 
 def test_the_trainer_gets_the_same_windows_with_less_padding(tiny_model):
@@ -113,3 +115,10 @@ def test_the_gpu_check_makes_its_own_model_and_times_episodes(tmp_path):
 def test_the_gpu_check_reports_a_part_that_fails_or_overruns():
     assert gpu_check.run_part("part", ["-c", "exit('broken')"], 60) == (False, "broken")
     assert gpu_check.run_part("part", ["-c", "import time; time.sleep(9)"], 0.1)[0] is False
+
+
+def test_the_limit_is_that_of_the_fastest_library():
+    rates = {"multitask-fp32": 50, "limit-fp32-torch": 60, "limit-fp32-openblas": 100}
+    results = {name: Result([rate], [1.0]) for name, rate in rates.items()}
+    [ratio] = report.summarise(results, contenders.targets(Hardware(torch.device("cpu"))))["ratios"]
+    assert (ratio["other"], ratio["median"]) == ("limit-fp32-openblas", 0.5)

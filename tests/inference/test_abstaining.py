@@ -26,7 +26,7 @@ def foreign(tiny_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("foreign")
     always = [*ANSWERABLE, *(replace(e, id=f"who {e.id}", question="who?") for e in ANSWERABLE)]
     for name, rows in (("abstains", ANSWERABLE + BLANK), ("answers", always)):
-        library.finetune(rows, model=tiny_model, steps=60, lr=0.01, blend=1).save(folder / name)
+        library.finetune(rows, model=tiny_model, steps=150, lr=3e-3, blend=1).save(folder / name)
         (folder / name / "metaqa.json").unlink()
     return folder
 
@@ -77,3 +77,11 @@ def test_finetune_starts_from_the_default_reader_and_the_papers_presets_from_dis
     starts = [resolve(command, {}) for command in ("meta", "multitask")]
     starts += [resolve("finetune", {}, name) for name in preset_names() if "fewshot" in name]
     assert {config.run.model.partition("/")[0] for config in starts} == {"distilbert"}
+
+
+def test_a_rival_is_not_held_back_by_abstaining(metaqa, foreign):
+    write_rows(Path("gold.jsonl"), [replace(e, question="who?") for e in ANSWERABLE])
+    flags = ["evaluate", "--gold", "gold.jsonl", "--json", "--model", foreign / "abstains"]
+    always = json.loads(metaqa(*flags, "--abstain-above", "never").out)["all"]["f1"]
+    scores = json.loads(metaqa(*flags, "--against", foreign / "abstains").out)
+    assert scores["all"]["f1"] == 0 < always == scores["against"]["all"]["f1"]

@@ -8,6 +8,7 @@ import pytest
 from metaqa.data.reading.loading import load
 from metaqa.data.windows import Windower
 from metaqa.evaluation import lengths
+from metaqa.evaluation.abstention import fit_abstention
 from metaqa.evaluation.metrics import score, score_answer
 from metaqa.examples import Answer, Example, Prediction
 from metaqa.inference.decoding import Candidates, average, choose, decode
@@ -74,7 +75,7 @@ def test_an_ensemble_averages_probabilities():
 def test_the_fitted_abstention_threshold_parts_the_questions():
     examples = [Example(str(i), "", "?", (), ("red",) * (i < 2)) for i in range(4)]
     answers = [Prediction("red", no_answer_margin=margin) for margin in (-4, 3, 5, 9)]
-    assert lengths.fit_abstention(examples, answers) == 4
+    assert fit_abstention(examples, answers) == 4
 
 
 def test_lengths_are_fitted_to_the_training_answers():

@@ -28,7 +28,7 @@ def test_int8_needs_none_of_torchs_quantised_types(monkeypatch):
 def test_an_architecture_with_no_tested_export_runs_its_linear_layers_in_int8(tmp_path):
     folder, question = tiny.save_model(tmp_path, "albert"), ("what?", "the red mill by a tower")
     exact, rounded = (Reader.load(folder, device="cpu", int8=int8) for int8 in (False, True))
-    assert any(isinstance(layer, Int8Linear) for layer in rounded.network.modules())
+    assert any(isinstance(layer, Int8Linear) for layer in rounded.models[0].network.modules())
     confidence = exact.answer(*question).confidence
     assert rounded.answer(*question).confidence == pytest.approx(confidence, rel=0.05)
 

@@ -11,7 +11,7 @@ from openpyxl import Workbook, load_workbook
 from metaqa import UserError, load_examples
 from metaqa.data.picking import spread_over_passages
 from metaqa.examples import Example, Prediction
-from metaqa.inference.reader import Reader
+from metaqa.inference.pipeline import Pipeline
 
 PASSAGE = "=red mill, blue tower, red mill, green tower"
 
@@ -20,11 +20,11 @@ PASSAGE = "=red mill, blue tower, red mill, green tower"
 def last_red_mill(monkeypatch):
     """Readers answer with the passage's last "red mill", less surely the longer the question."""
 
-    def answers(_reader, examples, *_):
+    def answers(_pipeline, examples, *_):
         places = [(e.context.rfind("red mill"), 1 / len(e.question)) for e in examples]
         return [Prediction("red mill", at, at + 8, confidence) for at, confidence in places]
 
-    monkeypatch.setattr(Reader, "_answers", answers)
+    monkeypatch.setattr(Pipeline, "stream", lambda *arguments: iter(answers(*arguments)))
 
 
 @pytest.fixture

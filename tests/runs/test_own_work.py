@@ -139,7 +139,7 @@ def test_a_half_written_file_is_named(smoke, name):
 
 @pytest.mark.parametrize("left", [None, 0.7])
 def test_a_run_goes_on_without_the_lines_that_its_log_has_lost(smoke, left):
-    with stopped(RunFolder, "log", after=2):
+    with stopped(RunFolder, "on_log", after=2):
         smoke("finetune", "--checkpoint-every", 1, status=130)
     log = Path("run", run_files.METRICS)
     text = log.read_text()
@@ -154,7 +154,7 @@ def test_a_full_disk_at_the_last_save_is_named_and_the_run_can_go_on(smoke):
         raise OSError(28, "No space left on device")
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(RunFolder, "save_checkpoint", lambda *_: None)
+        patch.setattr(RunFolder, "on_checkpoint", lambda *_: None)
         patch.setattr("metaqa.runs.plots.plot_run", lambda *_: patch.setattr("os.fsync", full))
         assert "No space left on device: 'run/results.json'" in smoke("finetune", status=2)
     assert smoke("finetune", "--resume")["steps"] == 3

@@ -114,7 +114,7 @@ def test_each_builder_runs_beside_a_users_own_tasks_module(smoke, how):
 def test_a_builder_is_imported_only_when_asked_and_must_resume_with_the_same_tasks(
     smoke, metaqa, monkeypatch
 ):
-    def die_at_2(folder, line):
+    def die_at_2(folder, loop, line):
         if line["step"] == 2:
             raise KeyboardInterrupt
 
@@ -122,7 +122,7 @@ def test_a_builder_is_imported_only_when_asked_and_must_resume_with_the_same_tas
     flags = ["--tasks-by", "cuts:mine", "--checkpoint-every", 1, "--val", "None"]
     smoke("meta", *flags, out="unbroken")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(RunFolder, "log", die_at_2)
+        patch.setattr(RunFolder, "on_log", die_at_2)
         smoke("meta", *flags, status=130)
     again = ["meta", "--resume", "--out", "run"]
     assert "cuts:mine. If you trust it" in metaqa(*again, status=2).err
