@@ -39,7 +39,8 @@ class _Flags:
     each: bool = False
     """Ask every question of every document. A sheet then has a row for each document."""
     out: Path | None = None
-    """.xlsx or .csv: a sheet to read and correct. .jsonl: with offsets. None: print them."""
+    """.xlsx or .csv: a sheet to read, correct and train on; but with --each, .csv is only a table
+    to read. .jsonl: with offsets. None: print them."""
     answers: Size | None = None
     """The most answers to a question. None: 1 in a file, and 3 when printed."""
     stretches: Size | None = None
@@ -61,6 +62,11 @@ def main(argv: Sequence[str]) -> None:
         return
     inputs = [flags.documents, flags.questions, *flags.model]
     with claim_outputs([flags.out], ANSWER_SUFFIXES, inputs, flags.overwrite) as outputs:
+        if flags.each and flags.out.suffix.lower() == ".csv":
+            _log.warning(
+                "With --each, a .csv file holds only the table and no passages, so corrections "
+                "in it cannot be trained on. To correct and train, write .xlsx."
+            )
         found, passed_over = _ask(flags)
         with outputs.writing(flags.out) as staged:
             domain = printable(flags.documents.resolve().stem)

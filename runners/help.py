@@ -27,7 +27,8 @@ EXAMPLES = {
     "study report": "results/aids",
 }
 _MODEL = {"--model M": "a hub name, a model folder or a run folder"}
-_READER = {"--model M": f"a hub name, a model folder or a run folder; else {DEFAULT_READER}"}
+_ANSWERING = "a hub name, a model or run folder, or an export"
+_READER = {"--model M": f"{_ANSWERING}; else {DEFAULT_READER}"}
 _DATA = {"--data DIR": "holds indomain_train/ and so on; else $METAQA_DATA, ./datasets or a sample"}
 _TRAINING = {
     "--lr X": "the learning rate",
@@ -63,8 +64,8 @@ _MAIN_FLAGS = {
     },
     "finetune": {
         "--train PATH": "your labelled questions: a file, or a folder of files",
-        "--val PATH": "questions to score before and after",
-        "--folds K": "in place of --val, cross-validate on the training questions",
+        "--val PATH": "questions that choose which weights to keep",
+        "--folds K": "in place of --val, cross-validate; keeps the starting model if it wins",
         **_MODEL,
         "--adapter NAME": "how to adapt: auto, gradient, or your own as MODULE:CLASS",
         "--teacher M": "a larger reader to learn from",
@@ -76,17 +77,17 @@ _MAIN_FLAGS = {
         **_READER,
         "--input PATH": "the questions: a file, or a folder of files",
         "--out FILE": "the answers, as .xlsx, .csv, .json, or .jsonl with offsets and confidence",
+        **_OVERWRITE,
         **_COLUMNS,
         "--max-answer-tokens N": "the longest answer",
         "--abstain-above X": "give no answer when that beats the best span by over X; or never",
         **_UNSURE,
-        **_DECODER,
         **_DEVICE,
         **_INT8,
     },
     "evaluate": {
         "--gold PATH": "labelled questions: a file, or a folder of files",
-        **_MODEL,
+        "--model M": _ANSWERING,
         "--predictions FILE": "in place of --model, a file that `predict` wrote",
         "--against M": "another model, or its predictions; gives the difference and its interval",
         "--report FILE": "also write an .html page of the errors",
@@ -102,7 +103,7 @@ _MAIN_FLAGS = {
         "--question TEXT": "what to ask",
         "--questions FILE": "a .txt file, a question a line; or a sheet with a `question` column",
         "--each": "ask every question of every document, and write a row for each document",
-        "--out FILE": "the answers, as .xlsx, .csv, or .jsonl with offsets; else they are printed",
+        "--out FILE": ".xlsx to correct and train on, .csv, or .jsonl with offsets; else printed",
         **_OVERWRITE,
         **_UNSURE,
         **_DEVICE,
@@ -118,7 +119,7 @@ _MAIN_FLAGS = {
         **_COLUMNS,
     },
     "export": {
-        **_READER,
+        "--model M": f"{_MODEL['--model M']}; else {DEFAULT_READER}",
         "--out DIR": "a new or empty folder, which then serves as --model for answering",
         "--int8": "with 8-bit weights: smaller and faster, and a little less accurate",
         "--check PATH": "questions on which to compare it with its source; else a built-in few",

@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 
 from metaqa.data.reading.text import check_size, decode
-from metaqa.documents.formats.content import Content
+from metaqa.documents.formats.content import Content, Place
 from metaqa.errors import UserError, printable, some
 from metaqa.progress import tracked
 
@@ -48,14 +48,16 @@ def read_documents(path: Path, encoding: str) -> tuple[list[Document], dict[str,
     decode(b"", encoding)  # an unknown encoding is said once
     root, passed_over = path if path.is_dir() else path.parent, dict[str, str]()
     files = sorted(_files(path, passed_over)) if path.is_dir() else [path]
-    documents, others = [], []
+    documents, unknown, linked = [], [], set[Path]()
     for file in tracked(files, len(files), "document"):
         name = _name(file, root)
         if file.suffix.lower() not in _READERS:
-            others.append(name)
+            unknown.append(file)
             continue
         try:
-            documents.append(_read(file, name, encoding))
+            content = _read(file, root, encoding)
+            documents.append(Document(name, content.text, content.page_starts))
+            linked.update(content.linked)
         except ImportError as error:
             command = f"{shlex.quote(sys.executable)} -m pip install --upgrade {_EXTRA_PACKAGES}"
             raise UserError(f"{file}: reading it needs `{command}` ({error})") from error
@@ -67,6 +69,7 @@ def read_documents(path: Path, encoding: str) -> tuple[list[Document], dict[str,
     for name, why in passed_over.items():
         _warn(root / name, f"passed over: {why}")
     kinds = ", ".join(_READERS)
+    others = [_name(file, root) for file in unknown if Path(os.path.realpath(file)) not in linked]
     if others:
         _warn(root, f"passed over, as not {kinds}: {some(others, 20)}")
     if not documents:
@@ -88,15 +91,16 @@ def _files(root: Path, passed_over: dict[str, str]) -> Iterator[Path]:
         yield from (Path(parent, name) for name in names if not name.startswith((".", "~$")))
 
 
-def _read(file: Path, name: str, encoding: str) -> Document:
+def _read(file: Path, root: Path, encoding: str) -> Content:
     if not file.is_file():
         raise UserError("it is not an ordinary file")
     check_size(file.stat().st_size, _MAX_BYTES)
     module, function = _READERS[suffix := file.suffix.lower()]
-    reader: Callable[[bytes, str], Content] = getattr(
+    reader: Callable[..., Content] = getattr(
         import_module(f"metaqa.documents.formats.{module}"), function
     )
-    content = reader(file.read_bytes(), encoding)
+    place = [Place(file, root)] if module == "html.page" else []  # pages link to style sheets
+    content = reader(file.read_bytes(), encoding, *place)
     if len(content.text) > MAX_CHARS:
         raise UserError(f"it is over the limit of {MAX_CHARS:,} characters; split it")
     for warning in content.warnings:
@@ -104,7 +108,7 @@ def _read(file: Path, name: str, encoding: str) -> Document:
     if not content.text.strip():
         scan = "; if it is a scan, run OCR on it first"
         raise UserError("it holds no text" + scan * (suffix in (".pdf", ".docx")))
-    return Document(name, content.text, content.page_starts)
+    return content
 
 
 def _name(file: Path, root: Path) -> str:

@@ -16,13 +16,15 @@ class ReadSettings:
     """How files are read."""
 
     encoding: str = "utf-8"
-    """The encoding of text files, such as cp1252 or utf-16."""
+    """The encoding of text files, such as cp1252 or utf-16. It does not apply to a document of
+    `ask` that has a byte-order mark, is valid UTF-8, or is a web page that declares its own."""
     columns: tuple[str, ...] = ()
     """Your names for our columns, as in: --columns context=Passage answer=Gold."""
     strict: bool = False
     """Treat any repair, drop or clash of ids as an error."""
     no_answer: str = ""
-    """The answer that marks a question as unanswerable, such as ANSWERNOTFOUND."""
+    """The answer that marks a question as unanswerable, such as ANSWERNOTFOUND. Unless it is named
+    here, rows with so plain a marker are left out of training and scoring."""
     blank_answers: Literal["unanswerable", "unlabelled"] = "unlabelled"
     """What a blank answer means. unlabelled: the row is left out of training and scoring."""
 

@@ -47,14 +47,14 @@ def column(x, y, *lines):
 PICTURE = "q 612 0 0 792 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G /F /AHx ID 80> EI Q\n"
 
 
-def write_pdf(path, *pages, annotations=()):
+def write_pdf(path, *pages, annotations=(), catalog=""):
     """Each page is its operators. The annotations go on the first."""
     marks = " ".join(f"{4 + index} 0 R" for index in range(len(annotations)))
     first = 4 + len(annotations)
     kids = " ".join(f"{first + 2 * index} 0 R" for index in range(len(pages)))
     form = f"/AcroForm << /Fields [{marks}] >>" if annotations else ""
     objects = [
-        f"<< /Type /Catalog /Pages 2 0 R {form} >>",
+        f"<< /Type /Catalog /Pages 2 0 R {form} {catalog} >>",
         f"<< /Type /Pages /Kids [{kids}] /Count {len(pages)} >>",
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>",
         *(f"<< /Type /Annot {entries} >>" for entries in annotations),

@@ -78,3 +78,21 @@ def test_our_packages_do_not_hide_a_users_plain_folders(tmp_path):
     code += "from configs import base; import tasks.mine as m, configs.schema as s; "
     done = python(tmp_path, "-c", code + "print(base.owner, s.owner, m.owner)")
     assert done.stdout == "theirs theirs theirs\n", done.stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "flag", "words"),
+    [
+        *[(name, "--model M", "an export") for name in ("predict", "evaluate", "ask", "suggest")],
+        ("predict", "--overwrite", "replace --out"),
+        ("finetune", "--val PATH", "choose which weights"),
+        ("finetune", "--folds K", "keeps the starting model"),
+        ("ask", "--out FILE", ".xlsx to correct and train on"),
+    ],
+)
+def test_help_says_what_a_flag_decides(shown, command, flag, words):
+    assert re.search(rf"\n  {flag}\s+.*{re.escape(words)}", shown(command, "--help"))
+
+
+def test_help_says_which_documents_the_encoding_leaves_alone(shown):
+    assert "byte-order" in shown("ask", "--help-all")

@@ -11,6 +11,7 @@ from openpyxl import load_workbook
 
 from metaqa.data.reading.loading import load
 from metaqa.data.writing import outputs
+from metaqa.errors import UserError
 from metaqa.examples import DocumentAnswer, Prediction
 from tests.data.reading.test_formats import predicted
 
@@ -170,3 +171,12 @@ def test_a_name_that_is_not_utf8_is_written(run, out):
 def test_half_a_character_in_a_question_ends_in_one_message(run):
     said = run("ask --model m --documents docs --question", "caf\udce9?", status=2).err
     assert said == "error: id 1: the question holds '\\udce9', half of a character; delete it\n"
+
+
+def test_a_table_that_cannot_be_trained_on_says_so_when_written_and_when_read(run):
+    assert (
+        "cannot be trained on. To correct and train, write .xlsx" in run(ASK, "--out", "a.csv").err
+    )
+    with pytest.raises(UserError, match=r"no passages, so it cannot be trained on; .*\.xlsx"):
+        load(Path("a.csv"))
+    assert "trained on" not in run(ASK, "--out", "a.xlsx").err

@@ -152,7 +152,23 @@ def _argilla(row: _Row, columns: Columns) -> _Marks | None:
     submitted = [r for r in responses if (r.get("status") or default) == "submitted"]
     if not submitted:
         return _Marks(declined=bool(responses))
-    return _Marks([item for response in submitted for item in _items(response.get("value"))])
+    values = [_items(response.get("value")) for response in submitted]
+    if not all(r.get("status") for r in submitted) and len(set(map(_answers_in, values))) > 1:
+        raise UserError(
+            "the responses disagree, and nothing says which were submitted and which discarded; "
+            "export with `flatten=True`, and keep each response's status"
+        )
+    return _Marks([item for value in values for item in value])
+
+
+def _answers_in(items: list[Any]) -> frozenset[tuple[int, int] | str]:
+    """A response's spans and typed answers, in a form that can be compared."""
+    return frozenset(
+        (as_offset(item.get("start")), as_offset(item.get("end")))
+        if isinstance(item, dict)
+        else as_text(item, "answer").strip()
+        for item in _of_answer_kind(items)
+    )
 
 
 def _argilla_responses(row: _Row) -> dict[str, list[_Row]] | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 from metaqa.data.reading.records import as_json
-from metaqa.data.reading.suggestions import HEADINGS, is_suggestion
+from metaqa.data.reading.suggestions import HEADINGS, OWN_MARK, is_suggestion
 from metaqa.errors import UserError, option, some
 
 # Each field's spellings, the preferred one first.
@@ -34,9 +34,15 @@ _TELLING = re.compile(
     r"|(correct(ed)?|right|true|gold|my|new|fixed|final)answer)s?\d*"
 )
 # `checked (x)` as people shorten it. A user's own sheet may have such a column too, so these
-# count only beside one of the sets of columns that show a sheet to be ours.
+# count as ours only beside one of the sets of columns that show a sheet to be ours.
 _CHECKED = ("checked", "check")
-_OUR_COLUMNS = ({"metaqaanswer"}, {"metaqastart"}, {"id", "confidence", "domain"})
+_OUR_COLUMNS = (
+    {"metaqaanswer"},
+    {"metaqastart"},
+    {"id", "confidence", "domain"},
+    {"answer", "confidence"},
+    {"answer", "page", "sentence"},
+)
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 
 
@@ -97,6 +103,10 @@ class Columns:
                     if rivals:
                         found[field] = rivals[0]
                         break
+            if "answer" in found and "checked" in self._spellings and "checked" not in found:
+                unread = ((key, name) for key, name in simple if name not in found.values())
+                if own := next((name for key, name in unread if key in _CHECKED), None):
+                    found[OWN_MARK] = own
             self._matches[names] = found
             self._seen |= dict.fromkeys(names)
             self._used |= set(found.values())
@@ -114,15 +124,16 @@ class Columns:
         made = ["confidence"] * is_suggestion(read) + ["question_tokens"] * (
             "detected_answers" in read
         )
-        skipped = {*read.values(), *made}
+        skipped = {*read.values(), *made} - {read.get(OWN_MARK)}
         return tuple((as_json(k), as_json(v)) for k, v in row.items() if k not in skipped)
 
     def lacking(self, field: str, names: Iterable[str]) -> UserError:
         names = list(names)
-        if DOCUMENT in names and any(f"{name}{CONFIDENCE}" in names for name in names):
+        if self._is_document_table(names):
             return UserError(
-                "this is the table of `ask --each`, which holds no passages; write it as .xlsx, "
-                "type the corrections there, and keep its worksheet `answers`"
+                "this is the table of `ask --each`, which holds no passages, so it cannot be "
+                "trained on; ask again with an --out that ends in .xlsx, copy your corrections "
+                "into that workbook, and keep its worksheet `answers`"
             )
         wanted = self.renames.get(field, field)
         found = some([repr(name[:30]) for name in names if name.strip()], 10) or "nothing"
@@ -130,6 +141,14 @@ class Columns:
             f"no `{wanted}` column or key among {found}; "
             f"add it, or give its name with {option('columns', [f'{field}=NAME'])}"
         )
+
+    def _is_document_table(self, names: list[str]) -> bool:
+        """Its headings are questions, each with a confidence unless that was deleted."""
+        if DOCUMENT not in map(simplify, names):
+            return False
+        asks = any(name.rstrip().endswith(("?", "？", "؟")) for name in names)
+        paired = any(f"{name}{CONFIDENCE}" in names for name in names)
+        return paired or (asks and not self.recognises("answer", names))
 
     def check_renames(self) -> None:
         for field in self.renames:

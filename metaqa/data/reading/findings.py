@@ -13,6 +13,8 @@ class Finding(StrEnum):
     BLANK = "blank"
     BLANK_UNANSWERABLE = "blank_unanswerable"
     BLANK_AMONG_OTHERS = "blank_among_others"
+    MARKER = "marker"
+    MARKER_AMONG_OTHERS = "marker_among_others"
     EMPTY = "empty"
     UNLABELLED = "unlabelled"
     UNCHECKED = "unchecked"
@@ -20,6 +22,8 @@ class Finding(StrEnum):
     CLEARED = "cleared"
     NO_CHECKED_COLUMN = "no_checked_column"
     NO_SUGGESTED_COLUMN = "no_suggested_column"
+    OWN_MARK_NO = "own_mark_no"
+    OWN_MARK_BLANK = "own_mark_blank"
     NOT_ACCEPTED = "not_accepted"
     REFORMATTED = "reformatted"
     MERGED = "merged"
@@ -39,6 +43,9 @@ FINDINGS: dict[str, str] = {
     Finding.BLANK: "had a blank answer, which is a label only with {blank_answers} (left out)",
     Finding.BLANK_UNANSWERABLE: "had a blank answer (read as unanswerable)",
     Finding.BLANK_AMONG_OTHERS: "had a blank answer among others (took the others)",
+    Finding.MARKER: "had a no-answer marker, which is a label only if you pass {no_answer} "
+    "(left out)",
+    Finding.MARKER_AMONG_OTHERS: "had a no-answer marker among other answers (took the others)",
     Finding.EMPTY: "had an empty passage",
     Finding.UNLABELLED: "had no label (left out)",
     Finding.UNCHECKED: "had a model's answer that nobody has checked (left out)",
@@ -50,6 +57,10 @@ FINDINGS: dict[str, str] = {
     "put it back, or give its new name with {checked} (left out)",
     Finding.NO_SUGGESTED_COLUMN: "had no x under `checked (x)`, which a corrected answer needs too "
     "now that the column `metaqa_answer` is missing (left out)",
+    Finding.OWN_MARK_NO: "had a no under `checked`; put an x beside each right answer, or rename "
+    "that column if it means something else (left out)",
+    Finding.OWN_MARK_BLANK: "had an answer with nothing under `checked`; to take only marked "
+    "rows, name that column with {checked} (took the answer)",
     Finding.NOT_ACCEPTED: "had an annotation that was rejected, skipped or not submitted "
     "(left out)",
     Finding.REFORMATTED: "had an id or domain that a spreadsheet made a date or number "
@@ -63,14 +74,17 @@ UNUSED_WORK = (
     Finding.CLEARED,
     Finding.NO_CHECKED_COLUMN,
     Finding.NO_SUGGESTED_COLUMN,
+    Finding.OWN_MARK_NO,
     Finding.NOT_ACCEPTED,
+    Finding.MARKER,
 )
 WHY_UNLABELLED = (*UNUSED_WORK, Finding.BLANK, Finding.UNCHECKED)
 
 
-def describe(kind: str) -> str:
+def describe(kind: str, marker: str = "") -> str:
     """A finding's words, with settings spelt as the caller passes them."""
     return FINDINGS[kind].format(
         blank_answers=option("blank_answers", "unanswerable"),
+        no_answer=option("no_answer", marker or "MARKER"),
         checked=option("columns", ["checked=NAME"]),
     )

@@ -37,6 +37,7 @@ class Loaded:
     path: Path
     examples: list[Example] = field(default_factory=list)
     findings: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    marker: str = ""  # the first no-answer marker that was left out
 
 
 class _Store:
@@ -219,6 +220,7 @@ def _aligned(
         else:
             file.examples[index] = _merged(file.examples[index], example)
             file.findings[Finding.MERGED].append(example.id)
+    file.marker = markers.first_left_out
     if swapped.count > 1:
         raise UserError(f"{path}: {swap_advice()}")
     if labelled and not has_label:
@@ -317,7 +319,9 @@ def _rename_clashes(loaded: Sequence[Loaded], store: _Store) -> None:
 
 def _sentences(file: Loaded, kinds: Iterable[str] = FINDINGS) -> list[str]:
     found = ((kind, file.findings.get(kind)) for kind in kinds)
-    return [f"{len(ids):,} {describe(kind)}: {some(ids)}" for kind, ids in found if ids]
+    return [
+        f"{len(ids):,} {describe(kind, file.marker)}: {some(ids)}" for kind, ids in found if ids
+    ]
 
 
 def _announce(loaded: Sequence[Loaded]) -> None:

@@ -9,7 +9,11 @@ from metaqa.errors import option
 from metaqa.settings import ReadSettings
 
 # As markers are spelt. The ordinary phrases are markers only where the passage lacks them.
-_CODE = re.compile(r"[\[<]?(ANSWER_?NOT_?FOUND|CANNOT_?ANSWER|NO_?ANSWER|UNANSWERABLE)[\]>]?")
+_CODE = re.compile(
+    r"[\[<]?((?i:ANSWER_?NOT_?FOUND|CANNOT_?ANSWER|NO_?ANSWER)|UNANSWERABLE)[\]>]?"
+    r"|[\[<](?i:UNANSWERABLE|NO ANSWER)[\]>]"
+)
+_ALSO_A_WORD = re.compile("UNANSWERABLE|NO_?ANSWER", re.IGNORECASE)  # as on a stamp, or in a log
 _PHRASE = re.compile(
     r"\W*(no.?answer|(answer.?)?not.?(found|given|stated|mentioned|answerable)|cannot.?answer"
     r"|unanswerable|impossible|unknown|none|null|nan|n/?a|-)\W*",
@@ -19,12 +23,16 @@ _LONGEST = 40  # characters in a marker
 
 
 class Markers:
-    """Reads one file's answers as the settings say, and notices markers that they do not name."""
+    """Reads one file's answers as the settings say, and notices markers that they do not name.
+
+    An unmistakable marker is never an answer. One that may be a real answer gets a warning.
+    """
 
     def __init__(self, settings: ReadSettings) -> None:
         self._marker = settings.no_answer.strip()
         self._blank_is_unlabelled = settings.blank_answers == "unlabelled"
         self._suspects: Counter[str] = Counter()
+        self.first_left_out = ""
         # Some datasets add their marker to the end of every passage.
         self._first_passage: str | None = None
         self._ending, self._several_passages = "", False
@@ -41,7 +49,11 @@ class Markers:
             record.other_answers = tuple(t for t in others if t.strip() != self._marker)
         elif self._blank_is_unlabelled and not any(texts):
             record.answers, record.repairs = None, (*record.repairs, Finding.BLANK)
-        for text in {text for text in texts if 0 < len(text) <= _LONGEST} - {self._marker}:
+        short = {text for text in texts if 0 < len(text) <= _LONGEST} - {self._marker}
+        if certain := {text for text in short if _is_unmistakable(text, record.context)}:
+            self.first_left_out = self.first_left_out or min(certain)
+            _leave_out(record, certain)
+        for text in short - certain:
             absent = _PHRASE.fullmatch(text) and text not in record.context
             if absent or text == self._ending or _CODE.fullmatch(text):
                 self._suspects[text] += 1
@@ -63,3 +75,21 @@ class Markers:
             for text, count in self._suspects.most_common(3)
             if text != self._ending or self._several_passages or _CODE.fullmatch(text)
         ]
+
+
+def _is_unmistakable(text: str, context: str) -> bool:
+    """Datasets add their marker at either end of a passage; elsewhere, a word may be its own."""
+    if not _CODE.fullmatch(text):
+        return False
+    own_text = context.strip().removeprefix(text).removesuffix(text)
+    return not (_ALSO_A_WORD.fullmatch(text) and text in own_text)
+
+
+def _leave_out(record: Record, markers: set[str]) -> None:
+    """Keep only the record's real answers. With none, it has no label."""
+    record.answers = [one for one in record.answers or () if one[0].strip() not in {"", *markers}]
+    record.other_answers = tuple(t for t in record.other_answers if t.strip() not in markers)
+    if record.answers or record.other_answers:
+        record.repairs += (Finding.MARKER_AMONG_OTHERS,)
+    else:
+        record.answers, record.repairs = None, (*record.repairs, Finding.MARKER)

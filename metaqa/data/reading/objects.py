@@ -10,6 +10,7 @@ from typing import Any
 from metaqa.data.reading import annotation_tools, label_studio, mrqa, rows
 from metaqa.data.reading.columns import Columns
 from metaqa.data.reading.records import Record, as_list, as_object, as_text
+from metaqa.data.reading.suggestions import OWN_MARK, heed_own_mark
 from metaqa.errors import UserError
 
 MAX_DEPTH = 20
@@ -90,5 +91,7 @@ def _record(place: str, value: Any, fields: dict[str, Any], columns: Columns) ->
     record.other_columns = columns.other_columns(value)
     label_studio.refuse_address(record.context, in_task=False)  # its flat exports
     if "detected_answers" in fields:
-        return mrqa.add_spans(record, fields["detected_answers"])
+        record = mrqa.add_spans(record, fields["detected_answers"])
+    if OWN_MARK in fields:
+        heed_own_mark(record, fields[OWN_MARK])
     return record

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from metaqa.data.reading.findings import Finding
-from metaqa.data.reading.records import Unreadable, as_offset, as_shown, as_text
+from metaqa.data.reading.records import Record, Unreadable, as_offset, as_shown, as_text
 from metaqa.errors import UserError
 
 # Each field, and its column's heading.
@@ -13,6 +13,7 @@ HEADINGS = {
     "suggested": "metaqa_answer",
     "suggested_start": "metaqa_start",
 }
+OWN_MARK = "own_mark"  # the field of a `checked` column in a sheet that may not be ours
 _YES = {*"x✓✔✅☑☒√y1", "ok", "yes", "true", "1.0", "right", "correct", "checked"}
 _NO = {*"n0☐", "no", "false", "0.0", "wrong"}
 # A spreadsheet program would run such a CSV cell as a formula, so an apostrophe goes before it.
@@ -50,10 +51,26 @@ def reviewed(fields: dict[str, Any], context: str) -> tuple[dict[str, Any], list
 
 def read_mark(cell: Any) -> bool | None:
     """Whether a person marked the answer as right; None if they left the cell empty."""
-    mark = as_text(cell, "checked").replace("\ufe0f", "").strip().casefold()
+    mark = _plain_mark(as_text(cell, "checked"))
     if mark and mark not in _YES | _NO:
         raise UserError(f"`{HEADINGS['checked']}` is {mark[:40]!r}; write x, or leave it empty")
     return mark in _YES if mark else None
+
+
+def heed_own_mark(record: Record, cell: Any) -> None:
+    """In any sheet, an answer with a no under `checked` is not a label. A blank there is said."""
+    if record.answers is None or not isinstance(cell, str | int | float | None):
+        return
+    mark = _plain_mark(as_shown(cell))
+    if mark in _NO:
+        record.answers, record.other_answers = None, ()
+        record.repairs += (Finding.OWN_MARK_NO,)
+    elif not mark and any(text.strip() for text, _ in record.answers):
+        record.repairs += (Finding.OWN_MARK_BLANK,)
+
+
+def _plain_mark(text: str) -> str:
+    return text.replace("\ufe0f", "").strip().casefold()
 
 
 def differ(first: Any, second: Any) -> bool:

@@ -45,7 +45,8 @@ def named(rows: Iterable[Row], header: Row, columns: Columns) -> Iterator[tuple[
         limit = f". At most {MAX_ROWS_ABOVE_HEADER} rows may lie above the header (the limit)"
         raise UserError(f"{header[0]}: {error}{limit if late else ''}") from error
     indices = {field: names.index(name) for field, name in fields.items()}
-    keep_others = columns.keep_others or may_be_export(tuple(names))
+    # Other columns may be what shows a row to be an export's, or its `checked` to be ours.
+    keep_others = columns.keep_others or may_be_export(tuple(names)) or "checked" in fields
     others = _other_columns(names, set(indices.values())) if keep_others else {}
     below = False
     for place, cells in rows:

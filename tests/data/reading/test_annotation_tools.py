@@ -106,3 +106,17 @@ def test_the_argilla_question_can_be_named(tmp_path):
 def test_an_ordinary_answer_may_be_the_word_accept(tmp_path):
     row = {"context": "We accept it.", "question": "Do what?", "answer": "accept", "label": 1}
     assert loaded(tmp_path, row)[0].golds == ["accept"]
+
+
+@pytest.mark.parametrize("values", [([SPAN], [TEA]), ("noon", "tea"), ([SPAN], [])])
+def test_argilla_responses_that_disagree_need_their_status(tmp_path, values):
+    row = NESTED | {"responses": {"answer": [{"value": value} for value in values]}}
+    with pytest.raises(UserError, match=r"Argilla export, .*disagree.*flatten=True"):
+        loaded(tmp_path, row)
+
+
+def test_argilla_responses_count_if_they_agree_or_were_all_submitted(tmp_path):
+    values = [{"value": [SPAN]}, {"value": [SPAN, TEA | {"label": "EVIDENCE"}]}]
+    assert {*loaded(tmp_path, NESTED | {"responses": {"answer": values}})[0].answers} == {*NOON}
+    row = FLAT | {"span.responses.status": ["submitted"] * 2}
+    assert loaded(tmp_path, row)[0].golds == ["tea", "noon"]

@@ -106,11 +106,12 @@ def test_a_span_with_no_text_must_lie_in_its_passage(tmp_path: Path) -> None:
         loaded(tmp_path, task([{"value": {"start": 21, "end": 90}}]))
 
 
-def test_a_no_answer_marker_is_named_or_warned_of(caplog: Log) -> None:
+def test_a_no_answer_marker_is_named_or_left_out(caplog: Log) -> None:
     path = FAULTS / "no-answer-marker.csv"
     columns = ("context=review", "answer=human_ans_spans", "id=q_review_id")
-    assert not any(e.unanswerable for e in load(path, ReadSettings(columns=columns)))
-    assert "pass no_answer='ANSWERNOTFOUND'" in caplog.text
+    assert [e.id for e in load(path, ReadSettings(columns=columns))] == ["k1"]
+    assert "2 had a no-answer marker" in caplog.text
+    assert "pass no_answer='ANSWERNOTFOUND' (left out): k2, k3" in caplog.text
     caplog.clear()
     columns += ("answer_start=human_ans_indices",)
     examples = load(path, ReadSettings(columns=columns, no_answer="ANSWERNOTFOUND"))
@@ -122,14 +123,14 @@ def test_a_no_answer_marker_is_named_or_warned_of(caplog: Log) -> None:
     ("rows", "warned"),
     [
         ("A mill.,Who?,n/a", True),
-        ("A mill. CANNOTANSWER,Who?,CANNOTANSWER", True),
+        ("It was stamped UNANSWERABLE in red.,How?,UNANSWERABLE", True),
         ("A mill. NIL,Who?,NIL\nA kiln. NIL,Who?,kiln", True),
         ("It is unknown.,Who?,unknown", False),
         ("Run by NASA,Who?,NASA\nA kiln.,Who?,kiln", False),
     ],
 )
 def test_other_markers_are_noticed(tmp_path: Path, caplog: Log, rows: str, warned: bool) -> None:
-    loaded(tmp_path, "context,question,answer\n" + rows)
+    assert loaded(tmp_path, "context,question,answer\n" + rows)[0].golds
     assert ("no_answer=" in caplog.text) == warned
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from metaqa.data.reading.loading import load
+from metaqa.data.reading.loading import load, load_to_disk
 from metaqa.errors import UserError
 from metaqa.examples import Answer, Example
 from metaqa.settings import ReadSettings
@@ -57,6 +57,7 @@ def test_a_users_own_column_named_checked_holds_no_marks(tmp_path):
         (OURS, ["When?", "noon", "", PASSAGE, "tea", 21], "`metaqa_answer`, .* was typed over"),
         (["question", "Antwort", *OURS[2:]], RIGHT, "answer=NAME"),
         (["document", "Who?", "Who? confidence"], ["a.txt", "Ana", 1], "table of `ask --each`"),
+        (["Document", "Who?"], ["a.txt", "Ana"], "table of `ask --each`"),
     ],
 )
 def test_work_that_gives_no_label_is_named_by_its_cause(tmp_path, header, row, words):
@@ -143,3 +144,51 @@ def test_swapped_columns_are_noticed_and_can_be_named(tmp_path, caplog):
 def test_an_example_refuses_half_a_character(texts):
     with pytest.raises(UserError, match=r"^id \\x1b: the \w+ holds '\\ud...', half of a char"):
         Example("\x1b", *texts)
+
+
+@pytest.mark.parametrize(
+    "marker", ["CANNOTANSWER", "answernotfound", "<no_answer>", "UNANSWERABLE"]
+)
+@pytest.mark.parametrize("in_passage", [True, False])
+def test_an_unmistakable_marker_is_never_an_answer(tmp_path, caplog, marker, in_passage):
+    row = ASKED | {"context": PASSAGE + f" {marker}" * in_passage}
+    rows = [row | {"id": "a", "answers": [marker]}, row | {"id": "b", "answers": [marker, "noon"]}]
+    assert [(e.id, e.golds) for e in loaded(tmp_path, rows)] == [("b", ["noon"])]
+    assert f"no_answer={marker!r} (left out): a" in caplog.text
+    assert "(took the others): b" in caplog.text
+    assert not loaded(tmp_path, rows, labelled=False)[0].labelled
+    assert loaded(tmp_path, rows, no_answer=marker)[0].unanswerable
+    with pytest.raises(UserError, match=r"holds no labels: .*no_answer="):
+        loaded(tmp_path, rows[:1])
+
+
+def marked_rows(*others):
+    return [["question", "answer", "Checked", "context", *others]] + [
+        [question, "noon", mark, PASSAGE, *["1"] * len(others)]
+        for question, mark in [("Right?", "x"), ("Wrong?", "no"), ("Unseen?", "")]
+    ]
+
+
+@pytest.mark.parametrize("save", [as_csv, lambda rows: saved(workbook(rows))], ids=["csv", "xlsx"])
+@pytest.mark.parametrize(
+    "kept", [["confidence"], ["confidence", "id", "domain"], ["page", "sentence"]]
+)
+def test_marks_count_in_what_is_left_of_our_sheet(tmp_path, caplog, save, kept):
+    assert [e.question for e in loaded(tmp_path, save(marked_rows(*kept)))] == ["Right?"]
+    assert "2 had no x" in caplog.text
+
+
+def test_in_any_sheet_a_no_under_checked_is_no_label(tmp_path, caplog):
+    sheet = as_csv(marked_rows())
+    assert [e.question for e in loaded(tmp_path, sheet)] == ["Right?", "Unseen?"]
+    assert "1 had a no under `checked`" in caplog.text
+    assert "1 had an answer with nothing under `checked`" in caplog.text
+    assert len(loaded(tmp_path, sheet, columns=("checked=Checked",))) == 1
+
+
+def test_a_users_own_checked_column_is_still_passed_on(tmp_path):
+    (path := tmp_path / "own.csv").write_text(
+        "context,question,answer,checked\nA mill,What?,mill,Ana"
+    )
+    with load_to_disk(path, ReadSettings()) as [file]:
+        assert file.examples[0].other_columns == (("checked", "Ana"),)

@@ -1,6 +1,6 @@
 import pytest
 
-from metaqa import UserError
+from metaqa import Documents, UserError
 from tests.documents.files import text_of
 
 CASES = {
@@ -64,3 +64,56 @@ def test_a_page_that_would_take_minutes_to_parse_is_refused(tmp_path):
     (tmp_path / "a.html").write_text("<div>a" * 200_000)
     with pytest.raises(UserError, match="20,000 unclosed tags"):
         text_of(tmp_path)
+
+
+@pytest.fixture
+def site(tmp_path):
+    """Writes a page with the given head, in a folder that has style sheets in it and beside it."""
+    folder = tmp_path / "site"
+    (folder / "pages").mkdir(parents=True)
+    for path in (folder / "my site.css", tmp_path / "outside.css"):
+        path.write_text(".old { display: none }", "utf-8-sig")
+    (folder / "loop.css").write_text("@import url(loop.css); @import 'my site.css';")
+    (folder / "white.css").write_text(".old { color: white }")
+    (folder / "link.css").symlink_to(tmp_path / "outside.css")
+
+    def write(head):
+        (folder / "pages/a.html").write_text(f"{head}<p class=old>old<p>new")
+        return folder
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("head", "text"),
+    [
+        ("<link rel=StyleSheet href='../my%20site.css?v=2'>", "new"),
+        ("<link rel=stylesheet href=/loop.css>", "new"),
+        ("<link rel=stylesheet href=../white.css>", "new"),
+        ("<base href=../><link rel=stylesheet href=loop.css>", "new"),
+        ("<style>@import url('../loop.css') screen;</style>", "new"),
+        ("<style>/* @import '../loop.css'; */</style>", "old new"),
+        ("<link rel=stylesheet href=/loop.css><style>.old{display:block}</style>", "old new"),
+        ("<style>.old{display:block}</style><link rel=stylesheet href=/loop.css>", "new"),
+        ("<link rel=stylesheet media=print href=/loop.css>", "old new"),
+        ("<link rel='alternate stylesheet' href=/loop.css>", "old new"),
+    ],
+)
+def test_a_style_sheet_in_the_folder_applies(site, caplog, head, text):
+    assert text_of(site(head)) == text
+    assert "not applied" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    "address",
+    ["../../outside.css", "%2e%2e/%2e%2e/outside.css", "../link.css", "gone.css", "a%00", "{uri}"],
+)
+def test_any_other_style_sheet_is_named_and_not_read(site, tmp_path, caplog, address):
+    address = address.format(uri=(tmp_path / "outside.css").as_uri())
+    assert text_of(site(f"<link rel=stylesheet href='{address}'>")) == "old new"
+    assert f"they hide is read: {address[:20]}" in caplog.text
+
+
+def test_a_style_sheet_that_applied_is_not_listed_as_passed_over(site):
+    documents = Documents.load(site("<link rel=stylesheet href=/loop.css>"))
+    assert set(documents.passed_over) == {"link.css", "white.css"}

@@ -113,3 +113,39 @@ def test_a_word_broken_over_two_pages_is_whole(tmp_path):
 def test_a_scan_with_a_stamp_is_named(tmp_path, caplog):
     text_of(write_pdf(tmp_path / "a.pdf", at(72, 600, "Cover."), PICTURE + at(72, 600, "Filed")))
     assert "a.pdf: pages with no text, which may be scans: 2" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("state", "named"),
+    [("/OFF [9 0 R]", True), ("/BaseState /OFF", True), ("/ON [9 0 R] /OFF []", False)],
+)
+def test_a_file_with_a_layer_switched_off_is_named(tmp_path, caplog, state, named):
+    layers = f"/OCProperties << /OCGs [9 0 R] /D << {state} >> >>"
+    assert text_of(write_pdf(tmp_path / "a.pdf", at(72, 600, "Rent"), catalog=layers)) == "Rent"
+    assert ("a.pdf: it has a layer that is switched off" in caplog.text) == named
+
+
+def test_a_layer_is_noticed_among_compressed_objects(tmp_path, caplog):
+    objects = [
+        "<< /Type /Catalog /Pages 2 0 R /OCProperties << /OCGs [4 0 R] /D << /OFF [4 0 R] >> >> >>",
+        "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
+        "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents 5 0 R >>",
+        "<< /Type /OCG /Name (Draft) >>",
+    ]
+    index = "".join(f"{n + 1} {len(''.join(objects[:n]))} " for n in range(4))
+    packed = (index + "".join(objects)).encode().hex()
+    rows = "000000ff" + "".join(f"020006{n:02x}" for n in range(4))
+    text = "%PDF-1.5\n"
+    for number, entries, stream in [
+        (5, "", at(72, 600, "Rent")),
+        (6, f"/Type /ObjStm /N 4 /First {len(index)} /Filter /ASCIIHexDecode", packed),
+        (7, "/Type /XRef /Size 8 /W [1 2 1] /Root 1 0 R /Filter /ASCIIHexDecode", None),
+    ]:
+        start = len(text)
+        rows += f"01{start:04x}00"
+        body = stream or rows
+        text += f"{number} 0 obj\n<< {entries} /Length {len(body)} >>\n"
+        text += f"stream\n{body}\nendstream\nendobj\n"
+    (tmp_path / "a.pdf").write_text(f"{text}startxref\n{start}\n%%EOF", newline="")
+    assert text_of(tmp_path) == "Rent"
+    assert "a layer that is switched off" in caplog.text

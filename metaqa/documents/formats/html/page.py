@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from metaqa.documents.formats.content import Content
+from metaqa.documents.formats.content import Content, Place
 from metaqa.documents.formats.html.charset import decode_page
 from metaqa.documents.formats.html.lists import ListCounter
+from metaqa.documents.formats.html.sheets import Sheets
 from metaqa.documents.formats.html.styles import Style, Styles, hides_all, hiding
 from metaqa.documents.formats.typography import (
     PARAGRAPH_BREAK,
@@ -37,7 +38,7 @@ _NEEDS_NO_END = re.compile(
 )
 _BLOCK_DISPLAYS = ("block", "flex", "grid", "list-item", "table", "table-row", "flow-root")
 _EMBEDDED = {"iframe": "src", "frame": "src", "embed": "src", "object": "data"}
-_SIGNS_OF_A_BACKGROUND = ("background", "bgcolor", "stylesheet", "@import", "<img", "<svg")
+_SIGNS_OF_A_BACKGROUND = ("background", "bgcolor", "<img", "<svg")
 _SPACE = re.compile(r"\s+")
 _MARKER = "\0"  # follows a list number, until the item's first text; the parser lets none through
 
@@ -49,7 +50,8 @@ class _Inherited(NamedTuple):
     apart: bool = False  # the parent lays each child out in a box of its own
 
 
-def read_html(data: bytes, encoding: str) -> Content:
+def read_html(data: bytes, encoding: str, place: Place | None = None) -> Content:
+    """Without a `place`, no linked style sheet is read."""
     html = decode_page(data, encoding)
     if html.count("<") > _MAX_UNCLOSED:
         tags = Counter(re.findall(r"</?[a-z]\w*", html.lower()))
@@ -58,9 +60,18 @@ def read_html(data: bytes, encoding: str) -> Content:
             raise UserError(
                 f"it is over the limit of {_MAX_UNCLOSED:,} unclosed tags; save it as text"
             )
-    lowered, tree = html.lower(), LexborHTMLParser(html)
-    on_white = not any(word in lowered for word in _SIGNS_OF_A_BACKGROUND)
-    return _Walk(tree, Styles(tree, on_white)).content()
+    tree = LexborHTMLParser(html)
+    sheets = Sheets(tree, place)
+    lowered = "".join([html, *sheets.texts]).lower()
+    on_white = not sheets.unread and not any(word in lowered for word in _SIGNS_OF_A_BACKGROUND)
+    content = _Walk(tree, Styles(tree, sheets.texts, on_white)).content()
+    warnings = list(content.warnings)
+    if sheets.unread:
+        warnings.append(
+            f"these style sheets are not applied, so any text that they hide is read: "
+            f"{some(sheets.unread)}; save the complete page, with its files, in the folder"
+        )
+    return Content(content.text, warnings=warnings, linked=sheets.files)
 
 
 class _Walk:

@@ -2,11 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 
 from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
 Style = dict[str, str]
+_Declared = list[tuple[bool, str, str]]  # whether each is `!important`, its property and its value
 _DECLARATION = re.compile(
     r"(?:^|;)\s*(display|visibility|opacity|font-size|vertical-align|text-decoration(?:-line)?"
     r"|list-style(?:-type)?|white-space|position|left|top|(?:max-)?height|overflow|color"
@@ -23,26 +25,23 @@ _INLINE_RANK = (1_000_000, 0, 0)
 
 
 class Styles:
-    """The page's own `<style>` sheets and `style` attributes, by the rules of the cascade."""
+    """A page's style sheets and `style` attributes, by the rules of the cascade."""
 
-    def __init__(self, tree: LexborHTMLParser, on_white: bool) -> None:
+    def __init__(self, tree: LexborHTMLParser, sheets: Sequence[str], on_white: bool) -> None:
         """`on_white` says that nothing on the page has a background."""
         self._on_white = on_white
         self._matched: dict[int, list[tuple[bool, tuple[int, ...], str, str]]] = defaultdict(list)
-        sheets = [s for s in tree.css("style") if _on_screen(s.attributes.get("media") or "")]
         if not sheets:
             return
         classes = {
             c for n in tree.css("[class]") for c in (n.attributes["class"] or "").lower().split()
         }
-        for selectors, block in _rules("\n".join(sheet.text() for sheet in sheets)):
-            declared = self._declarations(block)
-            for selector in _SELECTOR.findall(selectors) if declared else ():
-                needed = re.match(r"\s*\w*\.([\w-]+)(?![\w\\-])", selector)
-                if needed and needed[1].lower() not in classes:
+        for sheet in sheets:
+            for selector, needed, declared in _selectors(sheet, on_white):
+                if needed and needed not in classes:
                     continue  # most of a site's rules are for other pages
                 try:
-                    nodes = tree.css(selector.strip())
+                    nodes = tree.css(selector)
                 except SelectolaxError:
                     continue  # a browser, too, passes over a selector that it does not know
                 rank = _specificity(selector)
@@ -53,16 +52,33 @@ class Styles:
         """What is declared for one element, whose `style` attribute is `inline`."""
         found = self._matched.get(node_id, [])
         if inline:
-            found = found + [(i, _INLINE_RANK, k, v) for i, k, v in self._declarations(inline)]
+            declared = _declarations(inline, self._on_white)
+            found = found + [(i, _INLINE_RANK, k, v) for i, k, v in declared]
         return {name: value for *_, name, value in sorted(found, key=lambda entry: entry[:2])}
 
-    def _declarations(self, block: str) -> list[tuple[bool, str, str]]:
-        """Whether each is `!important`, its property and its value."""
-        return [
-            (bool(important), name.removesuffix("-line").removesuffix("-type"), value.strip())
-            for name, value, important in _DECLARATION.findall(_COMMENT.sub("", block).lower())
-            if name != "color" or self._on_white  # on a background, any colour may be legible
-        ]
+
+@lru_cache(maxsize=16)  # a site's pages share their sheets
+def _selectors(sheet: str, on_white: bool) -> list[tuple[str, str, _Declared]]:
+    """Each selector that matters, a class that it needs (or ""), and what it declares."""
+    found = []
+    for selectors, block in _rules(sheet):
+        declared = _declarations(block, on_white)
+        for selector in _SELECTOR.findall(selectors) if declared else ():
+            needed = re.match(r"\s*\w*\.([\w-]+)(?![\w\\-])", selector)
+            found.append((selector.strip(), needed[1].lower() if needed else "", declared))
+    return found
+
+
+def _declarations(block: str, on_white: bool) -> _Declared:
+    return [
+        (bool(important), name.removesuffix("-line").removesuffix("-type"), value.strip())
+        for name, value, important in _DECLARATION.findall(without_comments(block).lower())
+        if name != "color" or on_white  # on a background, any colour may be legible
+    ]
+
+
+def without_comments(css: str) -> str:
+    return _COMMENT.sub("", css)
 
 
 def hides_all(style: Mapping[str, str]) -> bool:
@@ -95,14 +111,14 @@ def hiding(style: Mapping[str, str], inherited: frozenset[str]) -> frozenset[str
 
 def _rules(sheet: str) -> Iterator[tuple[str, str]]:
     """The selectors and the declarations of each rule that applies on a screen."""
-    parts = _BRACE.split(_COMMENT.sub("", sheet))
+    parts = _BRACE.split(without_comments(sheet))
     opened: list[tuple[str, bool]] = []  # each open block's prelude, and whether it applies
     for text, brace in zip(parts[::2], [*parts[1::2], "}"], strict=True):
         if brace == "{":
             prelude = text.rpartition(";")[2].strip()
             applies = not opened or (opened[-1][1] and opened[-1][0].startswith("@"))
             if prelude.startswith("@media"):
-                applies = applies and _on_screen(prelude.removeprefix("@media"))
+                applies = applies and on_screen(prelude.removeprefix("@media"))
             elif prelude.startswith("@"):
                 applies = applies and prelude.startswith("@layer")
             opened.append((prelude, applies))
@@ -112,7 +128,7 @@ def _rules(sheet: str) -> Iterator[tuple[str, str]]:
                 yield prelude, text
 
 
-def _on_screen(media: str) -> bool:
+def on_screen(media: str) -> bool:
     return any(
         not re.search(r"print|speech", query) and not _OTHER_MEDIA.search(query)
         for query in media.lower().split(",")

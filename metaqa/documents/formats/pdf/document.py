@@ -13,6 +13,7 @@ from metaqa.documents.formats.content import Content
 from metaqa.documents.formats.pdf.furniture import remove_furniture
 from metaqa.documents.formats.pdf.geometry import Line, Page
 from metaqa.documents.formats.pdf.hyphens import Hyphens
+from metaqa.documents.formats.pdf.layers import has_layer_off
 from metaqa.documents.formats.pdf.lines import read_page
 from metaqa.documents.formats.pdf.order import reading_order
 from metaqa.documents.formats.typography import PARAGRAPH_BREAK, tidy
@@ -69,6 +70,11 @@ def _read_pages(data: bytes) -> tuple[list[Page], list[str]]:
             warnings.append("its XFA form is not read; print it to a new PDF file")
         if pdf.count_attachments():
             warnings.append("its attached files are not read; save them beside it")
+        if has_layer_off(pdf, data):
+            warnings.append(
+                "it has a layer that is switched off, and any text in that layer is read; "
+                "print it to a new PDF file to keep only what is shown"
+            )
         # Made here, as pypdfium2's own would log advice about builds that can run XFA.
         settings = pdfium.FPDF_FORMFILLINFO(version=2)
         form = pdfium.FPDFDOC_InitFormFillEnvironment(pdf, settings) if form_type else None
