@@ -67,7 +67,6 @@ _MAIN_FLAGS = {
         "--val PATH": "questions that choose which weights to keep",
         "--folds K": "in place of --val, cross-validate; keeps the starting model if it wins",
         **_MODEL,
-        "--adapter NAME": "how to adapt: auto, gradient, or your own as MODULE:CLASS",
         "--teacher M": "a larger reader to learn from",
         "--unlabelled PATH": "questions without answers, for the teacher to answer",
         **_COLUMNS,
