@@ -274,3 +274,12 @@ def test_names_cannot_steer_the_terminal(folder, monkeypatch, capsys):
     study.report(folder)
     printed = capsys.readouterr().out
     assert "x1b[2J" in printed and not {"\x1b", "\u202e"} & set(printed)
+
+
+def test_a_report_that_was_edited_is_kept_beside_the_new_one(folder):
+    text = report.write_report(folder, folder)
+    (folder / "report.md").write_text(text + "My remark.", "utf-8")
+    for _ in range(2):
+        assert report.write_report(folder, folder) == text
+    [kept] = folder.glob("*-before*")
+    assert kept.read_text("utf-8").endswith("My remark.")

@@ -44,8 +44,7 @@ class Outputs:
         written = _digest(staged)
         self.changed = [p for p, then in self._at_start.items() if _has_changed(p, then)]
         if self.changed:
-            names = (path.with_stem(f"{path.stem}-new{n if n > 1 else ''}") for n in count(1))
-            path = next(name for name in names if not os.path.lexists(name))
+            path = _free_name(path, "new")
             self.set_aside.append(path)
         else:
             self._at_start[path] = written
@@ -73,6 +72,27 @@ def claim_outputs(
             f"{some([*map(str, outputs.changed)])}: changed while this command ran, so it is left "
             f"as it is; the new output is in {some([*map(str, outputs.set_aside)])}"
         )
+
+
+def write_keeping_edits(path: Path, text: str) -> Path | None:
+    """For a file that is rebuilt as a matter of course, such as a report.
+
+    An older one that differs, and is not provably ours and untouched, is first renamed. Gives
+    its new name, if so.
+    """
+    kept = None
+    with atomic(path) as staged:
+        staged.write_text(text, "utf-8")
+        old, new = _digest(path), _digest(staged)
+        if old and old != new and old not in _notes(path):
+            kept = path.rename(_free_name(path, "before"))
+        _note(staged, path, new)
+    return kept
+
+
+def _free_name(path: Path, word: str) -> Path:
+    names = (path.with_stem(f"{path.stem}-{word}{n if n > 1 else ''}") for n in count(1))
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def _check_writable(path: Path, suffixes: Collection[str]) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from metaqa.data.reading.loading import load
+from metaqa.data.writing.outputs import write_keeping_edits
 from metaqa.errors import printable
 from metaqa.examples import Example
 from metaqa.runs import plots
@@ -63,7 +64,8 @@ def write_report(folder: Path, out: Path, data: Path | None = None) -> str:
     for kind, name in {"md": "report.md", "tex": "report.tex", "html": page}.items():
         template = _templates(autoescape=kind == "html").get_template(f"report.{kind}.jinja")
         text = template.render(title=study.title, notes=study.notes, sections=sections)
-        (out / name).write_text(text, "utf-8")
+        if kept := write_keeping_edits(out / name, text):
+            log.warning("%s may have been edited, so it is kept as %s.", out / name, kept.name)
         log.info("wrote %s", out / name)
     return (out / "report.md").read_text("utf-8")
 
