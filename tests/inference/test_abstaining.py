@@ -13,7 +13,7 @@ from metaqa.data.writing.rows import write_rows
 from metaqa.inference import abstaining
 from metaqa.settings import DEFAULT_READER
 from metaqa.settings.layers import preset_names, resolve
-from tests import toy
+from tests import tiny, toy
 
 TRIALS = [(f"the {c} mill", "what?", c, "who?") for c in ("red", "green", "blue", "black")]
 ANSWERABLE = [Example(c, text, q, (Answer(c, 4),)) for text, q, c, _ in TRIALS]
@@ -21,12 +21,13 @@ BLANK = [replace(e, id=f"no {e.id}", question="who?", answers=()) for e in ANSWE
 
 
 @pytest.fixture(scope="module")
-def foreign(tiny_model, tmp_path_factory):
+def foreign(tmp_path_factory):
     """Plain Hugging Face folders: of a model trained with blanks, and of one trained without."""
     folder = tmp_path_factory.mktemp("foreign")
+    start = tiny.save_model(folder / "start", dropout=0, initializer_range=0.2)
     always = [*ANSWERABLE, *(replace(e, id=f"who {e.id}", question="who?") for e in ANSWERABLE)]
     for name, rows in (("abstains", ANSWERABLE + BLANK), ("answers", always)):
-        library.finetune(rows, model=tiny_model, steps=150, lr=3e-3, blend=1).save(folder / name)
+        library.finetune(rows, model=start, steps=60, lr=3e-3, blend=1).save(folder / name)
         (folder / name / "metaqa.json").unlink()
     return folder
 
