@@ -49,10 +49,13 @@ def multitask(work: Workload, hardware: Hardware, stopwatch: Stopwatch) -> None:
 
 
 def reptile(work: Workload, hardware: Hardware, stopwatch: Stopwatch) -> None:
-    """Whole episodes of 3 tasks by 3 steps, clones and outer step included."""
+    """Whole episodes of one task and 3 steps, so with more clones and outer steps than usual."""
     model, data = _parts(work, hardware)
     objective = Objective(ObjectiveSettings(), hardware)
-    _train(Reptile(model, objective, data, _STEPS, MetaSettings(inner_steps=3)), stopwatch)
+    _train(
+        Reptile(model, objective, data, _STEPS, MetaSettings(tasks_per_episode=1, inner_steps=3)),
+        stopwatch,
+    )
 
 
 def adversarial(work: Workload, hardware: Hardware, stopwatch: Stopwatch) -> None:

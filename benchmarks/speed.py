@@ -18,7 +18,7 @@ from metaqa.settings import Precision
 from metaqa.storage.model_files import locate
 from runners.cli import guarded
 
-# Multiples or divisors of an episode's 9 steps, so that Reptile weighs all batches alike.
+# Multiples of an episode's 3 steps, so that Reptile weighs all batches alike.
 _BATCHES = {"cpu": 3, "cuda": 45}
 _REPEATS = {"cpu": 3, "cuda": 7}
 

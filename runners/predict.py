@@ -66,7 +66,8 @@ class Flags:
 
 def main(argv: Sequence[str]) -> None:
     flags = parse(Flags, "predict", argv)
-    suffixes, inputs = [".csv"] if flags.submission else [*WRITERS], (flags.input, *flags.model)
+    suffixes = [".csv"] if flags.submission else [*WRITERS]
+    inputs: list[Path | str] = [flags.input, *flags.model]
     with ExitStack() as stack:
         outputs = stack.enter_context(claim_outputs([flags.out], suffixes, inputs, flags.overwrite))
         partial = PartialAnswers(flags.out)

@@ -48,7 +48,8 @@ class _Flags:
 
 def main(argv: Sequence[str]) -> None:
     flags = parse(_Flags, "suggest", argv)
-    suffixes, inputs = (".xlsx", ".csv", ".json"), (flags.input, *flags.model)
+    suffixes = (".xlsx", ".csv", ".json")
+    inputs: list[Path | str] = [flags.input, *flags.model]
     with claim_outputs([flags.out], suffixes, inputs, flags.overwrite) as outputs:
         pairs = _picked(flags)
         with outputs.writing(flags.out) as staged:

@@ -43,7 +43,7 @@ def test_every_contender_runs_on_the_same_tokens(flags, tmp_path, capsys):
     assert len(counts["papers"]) == 2
     for name in ("trainer-fp32", "multitask-fp32", "adversary-fp32"):
         assert counts[name] == counts["papers"]
-    assert counts["reptile-fp32"] == [9 * count for count in counts["papers"]]
+    assert counts["reptile-fp32"] == [3 * count for count in counts["papers"]]
     assert counts["predict-fp32"] == counts["predict-int8"] == counts["predict-papers"]
     assert len(saved["ratios"]) == len(contenders.targets(toy.CPU))
     assert all(f"| {name} |" in printed for name in counts)

@@ -156,7 +156,9 @@ def test_copies_follow_the_seed_and_nothing_else(method):
 def test_another_process_imports_quickly_and_makes_the_same_copies():
     script = f"""
 import random, sys
-from metaqa.data.augmentation import Answer, AugmentSettings, Example, augment
+from metaqa import Answer, Example
+from metaqa.data.augmentation import augment
+from metaqa.settings import AugmentSettings
 assert not {{"nlpaug", "nltk", "torch"}} & set(sys.modules)
 from nltk.corpus.reader import WordNetCorpusReader
 state = random.getstate()  # only now: nltk imports scikit-learn, which draws from it
