@@ -26,7 +26,7 @@ def evaluate(metaqa):
     gold, predicted = [], []
     for number, (kind, (answer, text)) in enumerate(CASES.items()):
         row = {"id": kind, "context": PASSAGE, "question": f"{kind}? {ATTACK}", "answer": answer}
-        gold.append(row | {"domain": ["mills", ATTACK][number % 2]})
+        gold.append(row | {"domain": ["mills", ATTACK][number % 2], "is_impossible": not answer})
         if text is not None:
             predicted.append({"id": kind, "text": text, "confidence": 0.9 - number / 10})
     for name, rows in (("gold", gold), ("predicted", predicted)):
