@@ -50,3 +50,10 @@ def test_durations_are_rounded_words():
         "about 2 minutes",
         "about 2 hours and 10 minutes",
     ]
+
+
+def test_scoring_the_starting_model_shows_its_progress(smoke, monkeypatch):
+    monkeypatch.setattr("metaqa.progress._SECONDS_BETWEEN_LINES", 0)
+    said = smoke("meta")["stderr"]
+    assert said.index("Scoring the starting model") < said.index("6 of 6 windows done")
+    assert said.index("6 of 6 windows done") < said.index("1 of 2 episodes done")
