@@ -83,7 +83,7 @@ class Prediction:
 
     From a calibrated reader, `confidence` is the chance that the answer is right. From any other,
     it is the span's share of one softmax over all spans of all the passage's windows and
-    "no answer". `no_answer_margin` is the no-answer score less the best span's.
+    "no answer". `no_answer_margin` is the no-answer score minus the best span's.
     """
 
     text: str = ""

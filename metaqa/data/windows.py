@@ -26,7 +26,7 @@ ROW = np.dtype(
         ("example", "i4"),
         ("question", "i8"),  # where the question starts in `questions`
         ("question_length", "i4"),
-        ("first", "i8"),  # where the window's stretch of passage starts in `tokens`
+        ("first", "i8"),  # where the window's part of the passage starts in `tokens`
         ("count", "i4"),  # its passage tokens
         ("lead", "i4"),  # tokens before them in the window
         ("length", "i4"),  # all its tokens

@@ -16,7 +16,7 @@ _ENOUGH_TO_BE_EQUAL = 50  # passages
 
 @dataclass(frozen=True)
 class Difference:
-    """The arm's mean less the baseline's, and an interval for it, in the scores' own unit."""
+    """The arm's mean minus the baseline's, and an interval for it, in the scores' own unit."""
 
     difference: float
     low: float

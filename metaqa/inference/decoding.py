@@ -24,7 +24,7 @@ class Candidates:
 
     spans: dict[tuple[int, int], float]
     no_answer: float = 0.0  # its probability
-    margin: float = 0.0  # its score less the best span's
+    margin: float = 0.0  # its score minus the best span's
     # For each span, where its first token ends and where its last token starts.
     token_edges: dict[tuple[int, int], tuple[int, int]] = field(
         default_factory=dict, repr=False, compare=False

@@ -122,7 +122,7 @@ def _merged(under: Settings, over: Settings) -> Settings:
 
 
 def _points(study: Study, arm: Arm) -> list[dict[str, Any]]:
-    """The study's grid, less what the arm fixes or has no stage for, times the arm's own."""
+    """Every combination of the arm's grid and of the study's settings that the arm leaves open."""
     axes = {
         f"{stage}.{key}": values
         for stage, grid in study.grid.items()

@@ -24,7 +24,7 @@ _EDGE = " \t\r\n.!?。！？"
 
 
 def trimmed(context: str, start: int, end: int) -> tuple[int, int]:
-    """Less leading articles and prepositions, and all from its first break or added phrase."""
+    """Without leading articles and prepositions, and cut at its first break or added phrase."""
     if leading := _LEADING.match(context, start, end):
         start = leading.end()
     for pattern in (_BREAK, _TRAILING):
