@@ -125,21 +125,21 @@ def augment(
 
 def download(
     out: Path = Path("datasets"),
-    only: Literal["wordnet", "benchmark", "domains"] | None = None,
+    only: Literal["wordnet", "benchmark", "domains", "fields"] | None = None,
     url: str | None = None,
 ) -> None:
-    """Get the RobustQA benchmark and WordNet, or the nine-domain benchmark.
+    """Get the RobustQA benchmark and WordNet, or the benchmark of nine domains or of fields.
 
     Args:
         out: The folder for the benchmark. WordNet goes to NLTK's own folder.
-        only: Get just RobustQA (benchmark), WordNet, or the nine domains.
+        only: Get just RobustQA (benchmark), WordNet, the nine domains, or the field tasks.
         url: A mirror of the data files. None: the official hosts.
     """
     with without_working_folder():
-        from tasks import domains, robustqa
+        from tasks import domains, fields, robustqa
 
-    if only == "domains":
-        print(*domains.download(out, url), sep="\n")
+    if only in ("domains", "fields"):
+        print(*(domains if only == "domains" else fields).download(out, url), sep="\n")
         return
     if only != "wordnet":
         print(*robustqa.download(out, url or robustqa.URL), sep="\n")

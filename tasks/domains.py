@@ -20,11 +20,10 @@ from metaqa.data.splits import passage_key
 from metaqa.data.writing.rows import write_squad
 from metaqa.examples import Example
 from tasks import robustqa
-from tasks.fetching import check_url, fetch
+from tasks.fetching import GITHUB, check_url, fetch
 from tasks.makers import ROW_READERS
 
 _log = logging.getLogger(__name__)
-_GITHUB = "https://raw.githubusercontent.com/"
 _DROP = ("dev/DROP.jsonl.gz", "md5:070eb2ac92d2b2fc1b99abeda97ac37a")
 _FILES: dict[str, dict[str, str]] = json.loads((files("tasks") / "domain_files.json").read_bytes())
 _ROBUSTQA = ("duorc", "race", "relation_extraction")
@@ -39,7 +38,7 @@ def download(out: Path, url: str | None = None) -> list[Path]:
 
     `url` is a mirror that holds both MRQA's paths and GitHub's OWNER/REPOSITORY/COMMIT/PATH.
     """
-    check_url(url or _GITHUB)
+    check_url(url or GITHUB)
     written = []
     for name in (*_ROBUSTQA, *_TARGETS, *_SOURCES):
         folders = ["sources_train"] if name in _SOURCES else [f"domains_{part}" for part in _PARTS]
@@ -63,7 +62,7 @@ def _parts(name: str, out: Path, url: str | None) -> list[list[Example]]:
         examples = load(fetch(url or robustqa.URL, *_DROP, out / robustqa.CACHE))
     else:
         paths = [
-            fetch(url or _GITHUB, file, f"sha256:{checksum}", out / ".domains")
+            fetch(url or GITHUB, file, f"sha256:{checksum}", out / ".domains")
             for file, checksum in _FILES[name].items()
         ]
         examples = list(_aligned(row for path in paths for row in ROW_READERS[name](path)))

@@ -1,10 +1,12 @@
 """Downloading a file whose checksum is known."""
 
 from pathlib import Path
+from urllib.parse import quote
 
 from metaqa.errors import UserError
 from metaqa.progress import watched
 
+GITHUB = "https://raw.githubusercontent.com/"
 _RETRIES = 3
 
 
@@ -18,7 +20,8 @@ def fetch(url: str, name: str, checksum: str, cache: Path) -> Path:
     import pooch
     from requests import RequestException
 
-    store = pooch.create(cache, url, registry={name: checksum}, retry_if_failed=_RETRIES)
+    urls = {name: f"{url.rstrip('/')}/{quote(name)}"}
+    store = pooch.create(cache, url, registry={name: checksum}, urls=urls, retry_if_failed=_RETRIES)
     try:
         return Path(store.fetch(name, progressbar=watched()))
     except RequestException as error:

@@ -7,7 +7,8 @@ from metaqa.errors import UserError, option
 
 SAMPLE = Path(__file__).parents[2] / "tasks" / "sample"  # by path: `tasks` may be a user's
 SPLITS = ("indomain_train", "indomain_val", "oodomain_train", "oodomain_val", "oodomain_test")
-DOMAIN_SPLITS = ("domains_train", "domains_val", "domains_test", "sources_train")
+FIELD_SPLITS = ("fields_train", "fields_val", "fields_test")
+DOMAIN_SPLITS = ("domains_train", "domains_val", "domains_test", "sources_train", *FIELD_SPLITS)
 
 
 def find_data(data: str | None) -> Path:

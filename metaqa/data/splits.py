@@ -105,7 +105,7 @@ def _repeats(examples: Sequence[Example], passages: list[str]) -> list[list[int]
     for index, example in enumerate(examples):
         if example.golds:
             for scope in (example.domain, None):
-                asked[scope, passage_key(example.question).rstrip("?？. ")].append(index)
+                asked[scope, question_key(example.question)].append(index)
     return [
         rows
         for rows in asked.values()
@@ -147,6 +147,11 @@ def draw_shots(examples: Sequence[Example], n: int, seed: int) -> list[Example]:
 def passage_key(context: str) -> str:
     """Passages that differ only in case or white space are one passage."""
     return " ".join(context.casefold().split())
+
+
+def question_key(question: str) -> str:
+    """Questions that differ only in case, white space or their closing mark are one question."""
+    return passage_key(question).rstrip("?？. ")
 
 
 def _by_domain(examples: Sequence[Example]) -> dict[str, list[int]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from metaqa.data.cache import fingerprint
-from metaqa.data.layout import DOMAIN_SPLITS, SAMPLE, SPLITS, find_split
+from metaqa.data.layout import DOMAIN_SPLITS, FIELD_SPLITS, SAMPLE, SPLITS, find_split
 from metaqa.data.reading.loading import load
 from metaqa.data.splits import at_most, by_domain, draw_shots, passage_key, split_by_passage
 from metaqa.data.tasks.training_set import TrainingSet, training_sets
@@ -213,8 +213,9 @@ def _loaded(
         raise UserError(f"this run's {name[1:-1]} data came from Python; pass it again from there")
     path = find_split(name, config.run.data)
     if name in DOMAIN_SPLITS and not path.exists():
-        raise UserError(f"{path}: no such folder; run `metaqa data download --only domains`")
-    if learns and {"oodomain_test", "domains_test"} & set(path.resolve().parts[-2:]):
+        only = "fields" if name in FIELD_SPLITS else "domains"
+        raise UserError(f"{path}: no such folder; run `metaqa data download --only {only}`")
+    if learns and {"oodomain_test", "domains_test", "fields_test"} & set(path.resolve().parts[-2:]):
         raise UserError(f"{name}: the test split is for final scores; train and select on others")
     corpus.built_in_sample |= path.resolve().is_relative_to(SAMPLE.resolve())
     return load(path, config.read, labelled=labelled)

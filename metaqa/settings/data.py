@@ -8,7 +8,7 @@ from pydantic.dataclasses import dataclass
 from metaqa.errors import option
 from metaqa.settings.method import STRICT, Count, Share, Size, Weight
 
-_BUILT_IN_BUILDERS = ("domain", "cluster", "question-type", "answer-length")
+_BUILT_IN_BUILDERS = ("domain", "question", "cluster", "question-type", "answer-length")
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -69,7 +69,8 @@ class TaskSettings:
     """How the training questions are cut into tasks."""
 
     tasks_by: str = "domain"
-    """domain, cluster, question-type, answer-length, or a function of your own as MODULE:NAME."""
+    """domain, question, cluster, question-type, answer-length, or a function of your own as
+    MODULE:NAME."""
     tasks: Size | None = None
     """How many tasks to make. None: 32 clusters, 4 lengths, or one for each question word."""
     restyle: tuple[Literal["trimmed", "clause", "sentence"], ...] = ()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from metaqa.data.splits import question_key
 from metaqa.examples import Example
 
 _QUESTION_WORD = re.compile(r"\b(who|whom|whose|what|which|when|where|why|how)\b(?:\s+(\w+))?")
@@ -32,6 +33,11 @@ def by_cluster(examples: Sequence[Example], tasks: int = 32, seed: int = 0) -> l
     clusters = KMeans(count, n_init=1, random_state=seed).fit_predict(topics)
     cluster_of = dict(zip(passages, clusters.tolist(), strict=True))
     return [f"cluster-{cluster_of[example.context]}" for example in examples]
+
+
+def by_question(examples: Sequence[Example]) -> list[str]:
+    """Fields: the rows of a domain that ask one question, whatever its case and spacing."""
+    return [f"{example.domain}: {question_key(example.question)}" for example in examples]
 
 
 def by_question_type(examples: Sequence[Example], tasks: int | None = None) -> list[str]:

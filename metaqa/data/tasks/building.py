@@ -14,6 +14,7 @@ from metaqa.settings.data import TaskSettings
 _log = logging.getLogger(__name__)
 _BUILDERS: dict[str, Callable[..., Any]] = {
     "cluster": builders.by_cluster,
+    "question": builders.by_question,
     "question-type": builders.by_question_type,
     "answer-length": builders.by_answer_length,
 }
