@@ -58,7 +58,7 @@ def _tasks(
 ) -> Iterator[tuple[tuple[str, str], list[Example]]]:
     """Each group and field with enough labels. Up to a third of its passages lack the field."""
     groups: dict[str, dict[str, Passage]] = defaultdict(dict)
-    for passage in passages:
+    for passage in (passage for passage in passages if passage.text.strip()):
         key = hashlib.sha256(passage_key(passage.text).encode()).hexdigest()[:12]
         groups[passage.group].setdefault(key, passage)
     for group, members in groups.items():
