@@ -4,9 +4,10 @@ INSTALLED := .venv/.installed
 
 .PHONY: demo test bench gpu-check setup wordnet
 
-# Meta-train DistilBERT on the built-in sample, and print scores before and after.
+# Meta-train a head's prior on the built-in sample, and learn new fields from 0, 1 and 4 labels.
 demo: setup
-	$(BIN)/metaqa meta --preset demo --data tasks/sample --out runs/demo --overwrite
+	$(BIN)/metaqa meta --algorithm head --episodes 200 --data tasks/sample --out runs/demo --overwrite
+	$(BIN)/metaqa episodes --model runs/demo --tasks tasks/sample/fields_val --shots 0 1 4
 
 test: $(INSTALLED) wordnet
 	$(BIN)/ruff check .

@@ -26,12 +26,12 @@ def races(hardware: Hardware) -> list[dict[str, Contender]]:
     """Groups that run one after the other, as all at once would not fit in a CPU's memory."""
     table = training(hardware)
     if hardware.device.type == "cuda":
-        return [table, prediction(hardware)]
+        return [table, prediction(hardware), adapting(hardware)]
     by_precision = [
         {name: entry for name, entry in table.items() if entry.hardware == each}
         for each in _precisions(hardware)
     ]
-    return [*by_precision, prediction(hardware)]
+    return [*by_precision, prediction(hardware), adapting(hardware)]
 
 
 def training(hardware: Hardware) -> dict[str, Contender]:
@@ -65,6 +65,13 @@ def prediction(hardware: Hardware) -> dict[str, Contender]:
     return table
 
 
+def adapting(hardware: Hardware) -> dict[str, Contender]:
+    return {
+        f"adapt-{adapter}": Contender(partial(ours.adapting, adapter), hardware)
+        for adapter in ("gradient", "head")
+    }
+
+
 def targets(hardware: Hardware) -> list[Target]:
     best = hardware.precision
     step, mixed_on_gpu = f"multitask-{best}", 3.0 if hardware.device.type == "cuda" else None
@@ -85,6 +92,7 @@ def targets(hardware: Hardware) -> list[Target]:
             f"finetune-{best}",
             2.0,
         ),
+        Target("adapting to 16 labels, head against finetune", "adapt-head", "adapt-gradient", 20),
     ]
     predictions = {"fp32": 1.7, "int8": 4.0}
     rows += [

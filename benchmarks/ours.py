@@ -7,6 +7,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.timing import Stopwatch
 from benchmarks.workload import BATCH_SIZE, WINDOWS, Workload
+from metaqa.data.layout import SAMPLE
+from metaqa.data.tasks.episodes import draw_episode, read_tasks
 from metaqa.data.tasks.sampling import Sampler
 from metaqa.data.windows import Window
 from metaqa.inference.reader import Reader
@@ -29,6 +31,7 @@ from metaqa.training.algorithms import Algorithm, MultiTask, Reptile
 from metaqa.training.objective import Objective
 
 _STEPS = OptimiserSettings(batch_size=BATCH_SIZE)
+_LABELS = 16
 
 
 class Replay(Sampler):
@@ -132,3 +135,15 @@ def _train(algorithm: Algorithm, stopwatch: Stopwatch) -> None:
         while objective.meter.windows < len(lap.batches) * BATCH_SIZE:
             algorithm.update(0, 1)
         stopwatch.tokens += objective.meter.tokens
+
+
+def adapting(adapter: str, work: Workload, hardware: Hardware, stopwatch: Stopwatch) -> None:
+    """`Reader.adapt` to 16 labels of a field of the built-in sample, reading them included."""
+    model = Pretrained(SpanModel(work.qa_model()), load_tokenizer(work.source), ReaderSettings())
+    model.network.to(hardware.device).eval()
+    reader, tasks = Reader([model], hardware), read_tasks(SAMPLE / "fields_val").values()
+    reader.adapting_defaults = {"precision": hardware.precision}
+    for seed, (_, task) in enumerate(zip(stopwatch, cycle(tasks), strict=False)):
+        labels = draw_episode(task, _LABELS, seed).support
+        reader.adapt(labels, adapter=adapter)
+        stopwatch.tokens += int(reader.pipeline.finders[0].windows(labels).rows["length"].sum())

@@ -10,8 +10,10 @@ if TYPE_CHECKING:
     from metaqa.adaptation.adapter import Adapter
     from metaqa.api import finetune, meta_train, multitask
     from metaqa.data.reading.in_memory import load_examples
+    from metaqa.data.tasks.episodes import draw_episode
     from metaqa.documents.search import Documents
     from metaqa.inference.reader import Reader
+    from metaqa.runs.episodes import episodes, load_tasks
     from metaqa.training.algorithms import Algorithm, MetaAlgorithm
     from metaqa.training.callbacks import Callback
 
@@ -27,8 +29,11 @@ __all__ = [
     "Prediction",
     "Reader",
     "UserError",
+    "draw_episode",
+    "episodes",
     "finetune",
     "load_examples",
+    "load_tasks",
     "meta_train",
     "multitask",
 ]
@@ -42,8 +47,11 @@ _LAZY = {
     "Documents": "documents.search",
     "MetaAlgorithm": "training.algorithms",
     "Reader": "inference.reader",
+    "draw_episode": "data.tasks.episodes",
+    "episodes": "runs.episodes",
     "finetune": "api",
     "load_examples": "data.reading.in_memory",
+    "load_tasks": "runs.episodes",
     "meta_train": "api",
     "multitask": "api",
 }

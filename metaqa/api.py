@@ -17,7 +17,7 @@ from metaqa.settings.layers import resolve, with_saved_run
 from metaqa.training.callbacks import Callback
 
 _Presets = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
-_TAKE_QUESTIONS = ("train", "val", "source", "replay", "adapt_on", "unlabelled")
+_TAKE_QUESTIONS = ("train", "val", "source", "replay", "adapt_on", "unlabelled", "val_tasks")
 _TAKE_SEVERAL: tuple[str, ...] = ("train_splits", "report_splits", "domains", "augment_tasks")
 _TAKE_SEVERAL += ("exclude_domains", "restyle")
 

@@ -94,6 +94,7 @@ class Prediction:
     runners_up: tuple["Prediction", ...] = ()
     # The best span's expected F1, were the truth drawn from the likeliest spans.
     expected_f1: float = field(default=0.0, repr=False, compare=False)
+    by_head: bool = field(default=False, repr=False, compare=False)  # a solved head answered
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,6 +19,7 @@ COMMANDS = {
     "meta": "meta-train a reader",
     "multitask": "train the multi-task baseline",
     "finetune": "adapt a reader to a few labelled questions",
+    "episodes": "adapt to many draws of a few labels a task, and score the rest",
     "predict": "answer the questions in a file",
     "ask": "answer questions from a folder of documents",
     "suggest": "pick the questions to label next",

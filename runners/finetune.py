@@ -3,15 +3,24 @@
 import sys
 from collections.abc import Sequence
 
+from metaqa.errors import printable
 from metaqa.settings.commands import FinetuneConfig
+from metaqa.storage.model_files import is_export
 from runners.cli import guarded
 from runners.flags import parse
-from runners.tables import print_results
+from runners.tables import print_results, print_scores
 
 
 def main(argv: Sequence[str]) -> None:
     config = parse("finetune", argv)
     assert isinstance(config, FinetuneConfig)
+    if is_export(config.run.model):
+        from metaqa.runs.export_heads import adapt_export
+
+        for split, (after, before) in adapt_export(config).items():
+            print_scores(f"{split}: {after['decoder']} decoder", after, before)
+        print(printable(f"Wrote an export with its heads, in {config.run.out}."))
+        return
     # Only now, so that --help does not wait for torch.
     from metaqa.runs.launch import train
     from metaqa.runs.per_domain import train_each_domain

@@ -30,6 +30,7 @@ def parse(command: str, argv: Sequence[str]) -> Config:
         early.add_argument(name)
     for name in ("--tasks-by", "--adapter"):
         early.add_argument(name)
+    early.add_argument("--train-splits", nargs="+")
     early.add_argument("--losses", nargs="+", action="extend", default=[])
     known, rest = early.parse_known_args(argv)
     if known.epochs and known.steps:

@@ -11,6 +11,7 @@ EXAMPLES = {
     "meta": "--data datasets --episodes 2400 --preset laptop --out runs/meta",
     "multitask": "--data datasets --preset laptop --out runs/baseline",
     "finetune": "--train labelled.csv --folds 5 --out runs/mine",
+    "episodes": "--tasks datasets/fields_val --shots 0 1 4 16 --adapter head",
     "predict": "--model runs/mine --input questions.csv --out answers.xlsx",
     "evaluate": "--gold labelled.csv --model runs/mine",
     "ask": '--model runs/mine --documents contracts --question "When does the lease end?"',
@@ -43,12 +44,13 @@ _INT8 = {"--int8": "run on the CPU with 8-bit weights: faster, and a little less
 _DECODER = {"--decoder NAME": "exact, or robustqa for comparing with published figures"}
 _UNSURE = {"--min-confidence X": "leave blank the answers with less confidence"}
 _OVERWRITE = {"--overwrite": "replace --out even if it was edited, or metaqa did not write it"}
+_ADAPTER = {"--adapter NAME": "gradient; head, for questions that repeat; or your own MODULE:CLASS"}
 _MAIN_FLAGS = {
     "meta": {
         **_DATA,
         **_MODEL,
         "--episodes N": "outer steps",
-        "--algorithm NAME": "reptile, fomaml, maml, or your own as MODULE:CLASS",
+        "--algorithm NAME": "reptile, fomaml, maml, head, or your own as MODULE:CLASS",
         "--adversary KIND": "what the domain adversary reads: cls, sequence or off",
         **_SEED,
         **_TRAINING,
@@ -67,10 +69,23 @@ _MAIN_FLAGS = {
         "--val PATH": "questions that choose which weights to keep",
         "--folds K": "in place of --val, cross-validate; keeps the starting model if it wins",
         **_MODEL,
+        **_ADAPTER,
         "--teacher M": "a larger reader to learn from",
         "--unlabelled PATH": "questions without answers, for the teacher to answer",
         **_COLUMNS,
         **{flag: does for flag, does in _TRAINING.items() if flag != "--lr X"},
+    },
+    "episodes": {
+        **_READER,
+        "--tasks PATH": "a folder with a file for each task, or a split such as fields_val",
+        "--tasks-by HOW": "question makes a task of each question that the rows ask",
+        "--shots K...": "the numbers of labels to try",
+        "--episodes N": "draws of each task, for each number of labels",
+        "--queries N": "score this many questions of each task; else all the rest",
+        **_ADAPTER,
+        "--against FILE": "what --json printed for a rival; gives the paired difference",
+        "--json": "print JSON, with each task's score",
+        **_SEED,
     },
     "predict": {
         **_READER,

@@ -54,6 +54,27 @@ def print_coverage(confidence: dict[str, Any]) -> None:
         print(f"Confidence is off by {confidence['error']:.2f} on average.")
 
 
+def print_episodes(title: str, found: dict[str, Any]) -> None:
+    """What `score_episodes` gave, with its `difference` from a rival if it has one."""
+
+    def bounds(interval: list[float] | None) -> str:
+        return "{:.1f} to {:.1f}".format(*interval) if interval else "too few tasks"
+
+    table, gaps = Table(box=box.SIMPLE_HEAD), found.get("difference", {})
+    compared = ["difference", "its interval"] * bool(gaps)
+    for column in ("labels", "F1", "95% interval", "EM", "seconds to adapt", *compared):
+        table.add_column(column, justify="right")
+    for shots, row in found["shots"].items():
+        cells = [f"{row['f1']:.1f}", bounds(row["interval"]), f"{row['em']:.1f}"]
+        cells.append(f"{row['seconds']:.2f}")
+        if gap := gaps.get(shots):
+            cells += [f"{gap['f1']:+.1f}", bounds(gap["interval"])]
+        table.add_row(shots, *cells)
+    draws = f"{len(row['tasks'])} tasks, {found['episodes']} draws from seed {found['seed']}"
+    print(printable(f"{title}: {draws}, adapter {found['adapter']}, {found['decoder']} decoder"))
+    Console(width=160).print(table)
+
+
 def with_interval(gap: dict[str, Any]) -> str:
     if gap["low"] is None:
         return f"{gap['difference']:+.2f}, too few passages to tell"
@@ -76,10 +97,14 @@ def print_results(results: dict[str, Any], folder: str | None) -> None:
     if adapted := results.get("adapted"):
         how = f"after adapting to {adapted['shots']} questions of each domain"
         print_scores(f"{adapted['split']}, {how}: {about}", adapted["scores"])
+    if on_tasks := results.get("episodes"):
+        print_episodes(f"The validation tasks, from {results['model']}{data}", on_tasks)
+        if results["kept"]["val_f1"] is not None:
+            print("These tasks chose the weights, so their score is flattering.")
     if folds := results.get("cross_validation"):
         print_scores(f"{folds['folds']} folds: {about}", folds["scores"], folds["before"])
         print(f"F1 gain: {with_interval(folds['difference']['f1'])}.\n{folds['advice']}")
-    elif not results["scores"]:
+    elif not results["scores"] and not on_tasks:
         holdout = ", --folds or --holdout" * (results["command"] == "finetune")
         print(f"Scored nothing: there was no validation data. For scores, pass --val{holdout}.")
     if fitted := results.get("calibration"):
@@ -88,13 +113,13 @@ def print_results(results: dict[str, Any], folder: str | None) -> None:
         held_out = [results["scores"].get("val"), folds and folds["scores"]]
         most = max((scores["all"]["n"] for scores in held_out if scores), default=0)
         print(f"Its confidence is not calibrated: {HOW_TO_CALIBRATE}, and this run had {most}.")
-    kept = results["kept"]
+    kept, val = results["kept"], results["val"] or "the validation tasks"
     if kept.get("by") == "folds":
         choice = "the starting weights, as they beat tuning in the folds"
     elif kept["val_f1"] is None:
         choice = "the last weights"
     elif kept["step"] == 0:
-        choice = f"the starting weights, as training did not beat them on {results['val']}"
+        choice = f"the starting weights, as training did not beat them on {val}"
     else:
-        choice = f"step {kept['step']} of {results['steps']}, the best on {results['val']}"
+        choice = f"step {kept['step']} of {results['steps']}, the best on {val}"
     print(printable(f"Kept {choice}, in {folder}."))

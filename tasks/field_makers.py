@@ -169,7 +169,7 @@ MAKERS = {
     "snips": Maker(_snips, "What is the {field} in this request to {group}?"),
     "sgd": Maker(_sgd, "What is the {field} ({group})?"),
     "crossner": Maker(_crossner, "Which {field} is named in this text on {group}?"),
-    "fewrel": Maker(_fewrel, "What is the {field} of {subject}?"),
+    "fewrel": Maker(_fewrel, "What is the {field} of {{{subject}}}?"),
     "geneva": Maker(_geneva, "What is the {field} in the {group} event?"),
     "phee": Maker(_phee, "What is the {field} in the {group} event?"),
     "cuad": Maker(_cuad, "What is the {field} clause of the {group}?"),

@@ -21,6 +21,7 @@ class FoldAnswers(NamedTuple):
 
     spans: list[Prediction]  # its best spans, even where it would abstain
     abstain_above: float | None
+    heads_abstain_above: float | None = None
 
 
 def cross_validate(

@@ -108,14 +108,13 @@ def _read_by(teacher: Pipeline, questions: Sequence[Example]) -> dict[str, np.nd
     spans = np.zeros((len(questions), _SPANS + 1, 2), np.int32)
     probabilities = np.zeros(spans.shape[:2])
     [finder], step = teacher.finders, _QUESTIONS_AT_ONCE
-    chunks = (finder.windows(questions[i : i + step]) for i in range(0, len(questions), step))
-    found = (candidates for windows in chunks for candidates in finder.candidates(windows))
+    chunks = (questions[i : i + step] for i in range(0, len(questions), step))
+    found = (each for chunk in chunks for each in finder.candidates(chunk, finder.windows(chunk)))
     for i, candidates in enumerate(tracked(found, len(questions), "question")):
         # A SQuAD 2.0 model doubts most foreign questions. Only one that abstains may teach that.
-        if teacher.abstain_above is not None:
-            probabilities[i, 0] = candidates.no_answer * np.exp(
-                -np.clip(teacher.abstain_above, -50, 50)
-            )
+        threshold = teacher.heads_abstain_above if candidates.by_head else teacher.abstain_above
+        if threshold is not None:
+            probabilities[i, 0] = candidates.no_answer * np.exp(-np.clip(threshold, -50, 50))
         for j, (place, probability) in enumerate(list(candidates.spans.items())[:_SPANS], 1):
             alone = Candidates({place: probability}, token_edges=candidates.token_edges)
             if (best := choose(alone, questions[i].context)).text:  # with its edges tidied

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -152,6 +153,11 @@ def passage_key(context: str) -> str:
 def question_key(question: str) -> str:
     """Questions that differ only in case, white space or their closing mark are one question."""
     return passage_key(question).rstrip("?？. ")
+
+
+def field_key(question: str) -> str:
+    """The same for all questions that ask for one field. A {subject} in braces may vary."""
+    return re.sub(r"\{[^{}]*\}", "{}", question_key(question))
 
 
 def _by_domain(examples: Sequence[Example]) -> dict[str, list[int]]:

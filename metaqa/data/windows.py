@@ -67,6 +67,15 @@ class Windows:
         pieces = [texts.get(token, [token]) for token in self.template[:, 0].tolist()]
         return np.concatenate(pieces), np.repeat(self.template[:, 1], [len(p) for p in pieces])
 
+    def key(self, index: int) -> bytes:
+        """Equal for windows that give a network the same input."""
+        return b"".join(part.astype(np.int32).tobytes() for part in self.inputs(index))
+
+    def bounds(self) -> list[int]:
+        """Where each example's rows begin, and where the last one's end."""
+        examples = np.arange(len(self.answer_tokens) + 1)
+        return list(np.searchsorted(self.rows["example"], examples).tolist())
+
     def holds_answer(self) -> np.ndarray:
         """For each example, whether some window holds a whole gold answer."""
         labelled = self.rows["example"][self.rows["start"] > 0]

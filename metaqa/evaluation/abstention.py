@@ -1,6 +1,7 @@
 """The threshold above which a reader gives no answer, fitted to labelled questions."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -29,15 +30,26 @@ def fit_abstention(examples: Sequence[Example], answers: Sequence[Prediction]) -
 def best_threshold(
     examples: Sequence[Example], answers: Sequence[Prediction], otherwise: float | None = None
 ) -> float | None:
-    """The fitted threshold if some of these questions have no answer, and else `otherwise`."""
+    """The fitted threshold if some of these questions have no answer, and else `otherwise`.
+
+    Those that a solved head answered have no say: a head has a threshold of its own.
+    """
+    own = [not answer.by_head for answer in answers]
+    examples, answers = list(compress(examples, own)), list(compress(answers, own))
     fits = any(example.unanswerable for example in examples)
     return fit_abstention(examples, answers) if fits else otherwise
 
 
 def answer_texts(
-    examples: Sequence[Example], answers: Sequence[Prediction], abstain_above: float | None
+    examples: Sequence[Example],
+    answers: Sequence[Prediction],
+    abstain_above: float | None,
+    heads_abstain_above: float | None = UNFITTED_THRESHOLD,
 ) -> dict[str, str]:
     """Each id's answer, left blank where its no-answer margin is above the threshold."""
-    limit = float("inf") if abstain_above is None else abstain_above
-    pairs = zip(examples, answers, strict=True)
-    return {e.id: "" if answer.no_answer_margin > limit else answer.text for e, answer in pairs}
+
+    def text(answer: Prediction) -> str:
+        limit = heads_abstain_above if answer.by_head else abstain_above
+        return "" if limit is not None and answer.no_answer_margin > limit else answer.text
+
+    return {e.id: text(answer) for e, answer in zip(examples, answers, strict=True)}

@@ -7,30 +7,36 @@ import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from metaqa.errors import UserError, option
 from metaqa.plugins import import_object, import_path, named_parameters, own_settings
 
 if TYPE_CHECKING:
+    from metaqa.storage.exported import Exported
     from metaqa.storage.pretrained import Pretrained
 
+Model = TypeVar("Model", bound="Pretrained | Exported")
 _log = logging.getLogger(__name__)
 _GRADIENT_TUNING = "metaqa.adaptation.gradient:GradientTuning"
+_SOLVED_HEAD = "metaqa.adaptation.solved_head:SolvedHead"
 
 
 def own_adapter(
-    model: Pretrained, asked: Any, settings: Mapping[str, Any], trust_code: bool = False
+    model: Pretrained | Exported, asked: Any, settings: Mapping[str, Any], trust_code: bool = False
 ) -> Any:
-    """The user's adapter that `asked` stands for, or None for gradient tuning.
+    """The adapter that `asked` stands for, or None for gradient tuning.
 
-    `asked` is "auto" for the model's own, "gradient", MODULE:CLASS, a class or an instance.
+    `asked` is "auto" for the model's own, "gradient", "head", MODULE:CLASS, a class or an
+    instance.
     A saved model may be a stranger's, so the code that it names is imported only on trust.
     """
     saved = model.settings.adapter
     if asked == "gradient" or (asked == "auto" and not saved):
         return None
-    if asked == "auto" and model.adapter is not None:
+    if asked == "head" or (asked, saved) == ("auto", "head"):
+        asked = resolve_name(_SOLVED_HEAD)
+    elif asked == "auto" and model.adapter is not None:
         asked = type(model.adapter) if settings else model.adapter
     elif asked == "auto" and saved.startswith("__main__:") and trust_code:
         if not hasattr(sys.modules["__main__"], saved.partition(":")[2]):
@@ -45,7 +51,7 @@ def own_adapter(
         )
     if isinstance(asked, str):
         asked = import_object(saved if asked == "auto" else asked)
-    name = import_path(asked)
+    name = adapter_name(asked)
     if not callable(getattr(asked, "adapt", None)):
         raise UserError(f"{name}: an adapter is a class with a method adapt(reader, support)")
     if not isinstance(asked, type):
@@ -58,12 +64,18 @@ def own_adapter(
     return asked(**own_settings(name, asked, values, ()))
 
 
+def adapter_name(adapter: Any) -> str:
+    """As `--adapter` takes it."""
+    path = _GRADIENT_TUNING if adapter is None else import_path(adapter)
+    return {_GRADIENT_TUNING: "gradient", _SOLVED_HEAD: "head"}.get(path, path)
+
+
 def refuse_unused(adapter: Any, settings: Mapping[str, Any]) -> None:
     """A run's `adapter_settings` need an adapter of the user's to go to."""
     if adapter is None and settings:
         raise UserError(
-            f"{option('adapter_settings')} is for an adapter of your own; gradient tuning takes "
-            f"the ordinary settings, such as {option('lr')}"
+            f"{option('adapter_settings')} is for the head or your own adapter; gradient tuning "
+            f"takes the ordinary settings, such as {option('lr')}"
         )
 
 
@@ -79,20 +91,22 @@ def gradient_tuning(settings: Mapping[str, Any]) -> Any:
 
 
 def is_gradient_tuning(adapter: Any) -> bool:
-    return adapter is None or import_path(adapter) == _GRADIENT_TUNING
+    return adapter_name(adapter) == "gradient"
 
 
-def with_adapter(model: Pretrained, adapter: Any) -> Pretrained:
+def with_adapter(model: Model, adapter: Any) -> Model:
     """The model, which will adapt in this way from now on. None stands for gradient tuning."""
     if is_gradient_tuning(adapter):
         settings = replace(model.settings, adapter="", adapter_settings={})
         return replace(model, settings=settings, adapter=None)
-    name, plain = import_path(adapter), plain_arguments(adapter)
+    name, plain = adapter_name(adapter), plain_arguments(adapter)
     if lost := sorted(named_parameters(type(adapter)).keys() - plain.keys()):
         _log.warning(
             "%s: %s will not be saved with the model; keep each argument as an attribute of its "
             "own name, which is a number or text",
             *(name, ", ".join(lost)),
         )
+    if name == "head" and plain["prior"] != "plain":  # a folder's name stays on this computer
+        plain["prior"] = "auto"
     settings = replace(model.settings, adapter=name, adapter_settings=plain)
     return replace(model, settings=settings, adapter=adapter)

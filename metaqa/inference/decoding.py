@@ -30,6 +30,7 @@ class Candidates:
         default_factory=dict, repr=False, compare=False
     )
     verbatim: bool = field(default=False, repr=False, compare=False)  # edges stay the tokens'
+    by_head: bool = field(default=False, repr=False, compare=False)
 
 
 def decode(
@@ -96,6 +97,8 @@ def _robustqa_cut(logits: np.ndarray, passage_end: int) -> np.ndarray:
 
 def average(by_model: Sequence[Candidates]) -> Candidates:
     """An ensemble's candidates. Spans are characters, so models need not share a tokenizer."""
+    if len(by_model) == 1:
+        return by_model[0]
     spans: dict[tuple[int, int], float] = defaultdict(float)
     for found in by_model:
         for place, probability in found.spans.items():
@@ -106,6 +109,7 @@ def average(by_model: Sequence[Candidates]) -> Candidates:
         sum(found.margin for found in by_model) / len(by_model),
         {place: inner for found in by_model for place, inner in found.token_edges.items()},
         all(found.verbatim for found in by_model),
+        all(found.by_head for found in by_model),
     )
 
 
@@ -137,7 +141,7 @@ def choose(
     expected = _expected_f1(chosen[0].text, candidates, context) if chosen else 0.0
     if not chosen or (abstain_above is not None and candidates.margin > abstain_above):
         chosen.insert(0, Prediction(confidence=candidates.no_answer))
-    best = chosen[0]
+    best = replace(chosen[0], by_head=candidates.by_head)
     rest = tuple(chosen[1 : runners_up + 1])
     return replace(best, no_answer_margin=candidates.margin, runners_up=rest, expected_f1=expected)
 

@@ -56,7 +56,9 @@ def build_pipeline(
 ) -> Pipeline:
     return Pipeline.of(
         [
-            SpanFinder(m.windower(), _backend(m, hardware, batch_size), m.settings, decoder)
+            SpanFinder(
+                m.windower(), _backend(m, hardware, batch_size), m.settings, decoder, m.heads
+            )
             for m in models
         ]
     )

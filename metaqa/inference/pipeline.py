@@ -1,17 +1,20 @@
 """The one way from questions to answers: windows, back end, candidates, choice and confidence."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress, islice, pairwise
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
 from metaqa.data.windows import Windower, Windows, warn_of_cut_questions
 from metaqa.evaluation.calibration import with_calibration
 from metaqa.examples import Example, Prediction
-from metaqa.inference.backends.base import Backend
+from metaqa.heads.head import Heads
+from metaqa.inference.backends.base import Backend, read_in_parts
 from metaqa.inference.decoding import Candidates, average, choose, decode
+from metaqa.inference.head_decoding import decode_with_head
 from metaqa.progress import tracked
 from metaqa.settings import Decoder, ReaderSettings
 
@@ -26,6 +29,7 @@ class SpanFinder:
     backend: Backend
     settings: ReaderSettings
     decoder: Decoder
+    heads: Heads = field(default_factory=Heads)
 
     def windows(self, examples: Sequence[Example]) -> Windows:
         windows = self.windower(examples)
@@ -33,15 +37,36 @@ class SpanFinder:
         return windows
 
     def candidates(
-        self, windows: Windows, logits: Sequence[np.ndarray] | None = None
+        self,
+        examples: Sequence[Example],
+        windows: Windows,
+        logits: Sequence[np.ndarray] | None = None,
     ) -> list[Candidates]:
-        """Those of each question. `logits` that are already known spare the back end."""
-        logits = self.backend.logits(windows) if logits is None else logits
-        bounds = np.searchsorted(windows.rows["example"], np.arange(len(windows.answer_tokens) + 1))
-        return [
-            decode(windows.rows[a:b], logits[a:b], windows.offsets, self.settings, self.decoder)
-            for a, b in pairwise(bounds)
-        ]
+        """Those of each question, by its head if it has one.
+
+        `logits` of all the windows, if they are known already, spare the back end.
+        """
+        heads = [self.heads.for_question(example.question) for example in examples]
+        layers = [head.layers if head else () for head in heads]
+        # One stream for each set of layers. No layers stand for the logits alone.
+        streams: dict[tuple[int, ...], Iterator[Any]] = {}
+        for wanted in set(layers):
+            rows = np.array([own == wanted for own in layers])[windows.rows["example"]]
+            if wanted:
+                streams[wanted] = read_in_parts(self.backend, windows.select(rows), wanted)
+            elif logits is None:
+                streams[wanted] = iter(self.backend.logits(windows.select(rows)))
+            else:
+                streams[wanted] = compress(logits, rows)
+        found = []
+        for head, own, (a, b) in zip(heads, layers, pairwise(windows.bounds()), strict=True):
+            outputs, part = islice(streams[own], b - a), windows.select(np.arange(a, b))
+            found.append(
+                decode_with_head(head, part, outputs, self.decoder)
+                if head and b > a
+                else decode(part.rows, list(outputs), part.offsets, self.settings, self.decoder)
+            )
+        return found
 
 
 @dataclass(frozen=True)
@@ -51,18 +76,27 @@ class Pipeline:
     finders: Sequence[SpanFinder]
     abstain_above: float | None = None
     min_confidence: float = 0.0
+    heads_abstain_above: float | None = None  # for the answers of solved heads
 
     @classmethod
     def of(cls, finders: Sequence[SpanFinder]) -> "Pipeline":
         """With the models' own thresholds, averaged over those that have one."""
-        margins = [t for finder in finders if (t := finder.settings.abstain_above) is not None]
-        least = fmean(finder.settings.min_confidence for finder in finders)
-        return cls(finders, fmean(margins) if margins else None, least)
 
-    @property
-    def calibration(self) -> Sequence[float]:
-        """The curve that a lone model was calibrated with. An ensemble has none."""
-        return self.finders[0].settings.calibration if len(self.finders) == 1 else ()
+        def mean(thresholds: Iterable[float | None]) -> float | None:
+            margins = [threshold for threshold in thresholds if threshold is not None]
+            return fmean(margins) if margins else None
+
+        return cls(
+            finders,
+            mean(finder.settings.abstain_above for finder in finders),
+            fmean(finder.settings.min_confidence for finder in finders),
+            mean(finder.heads.abstain_above for finder in finders),
+        )
+
+    def calibration(self, of_heads: bool) -> Sequence[float]:
+        """The curve that a lone model or its heads were calibrated with. An ensemble has none."""
+        finder, *others = self.finders
+        return () if others else (finder.heads if of_heads else finder.settings).calibration
 
     def always_answering(self) -> "Pipeline":
         """The same, but giving its best span whatever the thresholds say."""
@@ -71,7 +105,7 @@ class Pipeline:
     def stream(self, questions: Iterator[Example], runners_up: int = 0) -> Iterator[Prediction]:
         """The answers in order, reading a few questions ahead."""
         while examples := list(islice(questions, QUESTIONS_AT_ONCE)):
-            by_model = [finder.candidates(finder.windows(examples)) for finder in self.finders]
+            by_model = [f.candidates(examples, f.windows(examples)) for f in self.finders]
             yield from self._chosen(examples, by_model, runners_up)
 
     def answers(self, examples: Sequence[Example]) -> list[Prediction]:
@@ -83,20 +117,22 @@ class Pipeline:
     ) -> list[Prediction]:
         """A lone model's answers, where its windows and logits are already known."""
         [finder] = self.finders
-        return self._chosen(examples, [finder.candidates(windows, logits)], 0)
+        return self._chosen(examples, [finder.candidates(examples, windows, logits)], 0)
 
     def _chosen(
         self, examples: Sequence[Example], by_model: Sequence[list[Candidates]], runners_up: int
     ) -> list[Prediction]:
-        return [
-            self._rated(choose(average(found), example.context, runners_up, self.abstain_above))
-            for example, *found in zip(examples, *by_model, strict=True)
-        ]
+        answers = []
+        for example, *each in zip(examples, *by_model, strict=True):
+            found = average(each)
+            threshold = self.heads_abstain_above if found.by_head else self.abstain_above
+            answers.append(self._rated(choose(found, example.context, runners_up, threshold)))
+        return answers
 
     def _rated(self, best: Prediction) -> Prediction:
         """With its confidence calibrated. If that is too low, it becomes a blank's runner-up."""
-        if self.calibration:
-            best = with_calibration(best, self.calibration)
+        if curve := self.calibration(best.by_head):
+            best = with_calibration(best, curve)
         if not best.text or best.confidence >= self.min_confidence:
             return best
         withheld = (replace(best, runners_up=()), *best.runners_up)[: len(best.runners_up)]

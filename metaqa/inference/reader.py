@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -16,13 +18,15 @@ from metaqa.errors import UserError, option
 from metaqa.evaluation.calibration import confidence_summary
 from metaqa.evaluation.metrics import score
 from metaqa.examples import DocumentAnswer, Example, Prediction
-from metaqa.inference.adapter_choice import gradient_tuning, own_adapter
-from metaqa.inference.adapting import as_adapted, copy_to_adapt
+from metaqa.heads.head import Heads
+from metaqa.inference.adapter_choice import adapter_name, gradient_tuning, own_adapter
+from metaqa.inference.adapting import as_adapted, copy_to_adapt, with_record
 from metaqa.inference.loading import build_pipeline, load_models
+from metaqa.inference.pipeline import Pipeline
 from metaqa.settings import DEFAULT_READER, Decoder, Precision, ReaderSettings
 from metaqa.settings.layers import with_changes
 from metaqa.storage.exported import Exported
-from metaqa.storage.saving import check_destination, save_model
+from metaqa.storage.saving import check_destination, save_export, save_model
 
 if TYPE_CHECKING:  # an exported reader must not wait for torch
     from metaqa.documents.search import Documents
@@ -63,7 +67,7 @@ class Reader:
     @property
     def calibrated(self) -> bool:
         """Whether `confidence` is the chance of a right answer. An ensemble's never is."""
-        return bool(self.pipeline.calibration)
+        return bool(self.pipeline.calibration(of_heads=bool(self.models[0].heads.fitted)))
 
     @property
     def network(self) -> SpanModel:
@@ -116,6 +120,8 @@ class Reader:
         models, hardware = load_models(names, device, precision, int8)
         for loaded in models:
             loaded.settings = with_changes(loaded.settings, settings)
+            if "abstain_above" in settings:
+                loaded.heads = replace(loaded.heads, abstain_above=loaded.settings.abstain_above)
         # int8 rounds by the range of the whole batch, so there each window goes alone.
         reader = cls(models, hardware, decoder=decoder, batch_size=1 if int8 else batch_size)
         reader.sources = [str(name) for name in names]
@@ -201,17 +207,31 @@ class Reader:
 
         Args:
             support: Labelled questions: a path, dicts, Examples, a DataFrame or a Dataset.
-            adapter: auto for the one that the model was saved with, gradient, or an `Adapter` of
-                your own: as MODULE:CLASS, a class or an instance.
+            adapter: auto for the one that the model was saved with, gradient, head, or an `Adapter`
+                of your own: as MODULE:CLASS, a class or an instance.
             seed: Decides every random choice. None: 0, or inside an adapter the run's own.
             trust_code: Import the adapter that a saved model names. It can do anything.
             **settings: The adapter's arguments; for gradient tuning, `finetune`'s, such as `lr`.
         """
+        chosen = own_adapter(self.models[0], adapter, settings, trust_code)
+        examples = _trainable(support)
+        if adapter_name(chosen) == "head":  # it changes no weight, so nothing is copied
+            heads, asked = self.models[0].heads, self.adapting_defaults.get("abstain_above", "auto")
+            unchanged = self.with_heads(
+                heads if asked == "auto" else replace(heads, abstain_above=asked)
+            )
+            adapted: Reader = chosen.adapt(unchanged, examples) if examples else unchanged
+            if examples:
+                adapted.models = [with_record(adapted.models[0], chosen, examples)]
+            return adapted
+        if len(self.models) == 1 and isinstance(self.models[0], Exported):
+            raise UserError(
+                "an export or an int8 reader cannot be adapted in this way; load its source model, "
+                f"or pass {option('adapter', 'head')}"
+            )
         start, hardware = self.single_model("adapted"), self.hardware
         assert hardware
-        examples = _trainable(support)
         defaults = {"seed": 0} | self.adapting_defaults | ({} if seed is None else {"seed": seed})
-        chosen = own_adapter(start, adapter, settings, trust_code)
         chosen = chosen or gradient_tuning(defaults | settings)
         if not examples and not getattr(chosen, "unlabelled", ()):
             return self._holding(start.copy())
@@ -222,6 +242,16 @@ class Reader:
         if not isinstance(adapted, Reader):
             raise UserError(f"the adapter gave {adapted!r:.40}; its `adapt` must return a Reader")
         return self._holding(as_adapted(adapted.single_model("adapted"), start, chosen, examples))
+
+    def with_heads(self, heads: Heads) -> Reader:
+        """A reader that shares this one's network, and has these heads in place of its own."""
+        if len(self.models) > 1:
+            raise UserError("an ensemble cannot be adapted; load one model")
+        other, [finder] = copy(self), self.pipeline.finders
+        other.models = [replace(self.models[0], heads=heads)]
+        other.pipeline = Pipeline.of([replace(finder, heads=heads)])
+        other.results, other.sources = {}, []
+        return other
 
     def batches(self, questions: Data, size: int = 8) -> list[Batch]:
         """The labelled windows of these questions, in order, as batches for `network`.
@@ -248,16 +278,23 @@ class Reader:
         if others:
             raise UserError("an ensemble has no token states; load one model")
         windows = finder.windows(list(stream_questions(questions)))
-        return finder.backend.token_states(windows, layers)
+        found = finder.backend.read(windows, layers)
+        return [np.stack(np.split(states, len(layers), 1)) for states, _ in found]
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write a folder that `Reader.load`, the commands and transformers can open.
+
+        An export is saved as an export, with any heads that it has gained.
 
         Args:
             folder: A new or empty folder.
             overwrite: Replace a reader that was saved there before. Other files are left alone.
         """
-        save_model(self.single_model("saved"), check_destination(folder, overwrite, export=False))
+        model, *others = self.models
+        if isinstance(model, Exported) and not others and not self.hardware:
+            save_export(model, check_destination(folder, overwrite, export=True))
+        else:
+            save_model(self.single_model("saved"), check_destination(folder, overwrite, False))
 
     def export(
         self,

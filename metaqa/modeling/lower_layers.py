@@ -68,7 +68,7 @@ class LowerLayerCache:
         fetch = partial(_on_disk, self.folder) if self.folder else self._in_memory
         outputs = []
         for window in batch.windows:
-            key = b"".join(part.tobytes() for part in window.source.inputs(window.row)), precision
+            key = window.source.key(window.row), precision
             output = fetch(key, lambda window=window: compute(collate([window], device)))
             outputs.append(output.to(device))
         return torch.cat(outputs)

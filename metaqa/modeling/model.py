@@ -1,7 +1,8 @@
 """A Hugging Face extractive-QA model, run on packed batches."""
 
+import hashlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ _PACKED = {"bert", "distilbert", "electra", "roberta", "xlm-roberta", "camembert
 _PADDED = {"albert", "bart", "deberta", "deberta-v2", "longformer", "luke", "megatron-bert"}
 _PADDED |= {"modernbert", "mpnet"}
 _FP32_ONLY = {"deberta"}  # its attention mask overflows in half precision
+_SAMPLED_WEIGHTS = 1024  # of each matrix, for a fingerprint
 MASKED = -1e9  # the logit of padding: no probability, and no infinity to make a NaN of
 
 
@@ -64,6 +66,10 @@ class SpanModel(nn.Module):
     @property
     def width(self) -> int:
         return int(self.qa.config.hidden_size)
+
+    @property
+    def depth(self) -> int:
+        return int(self.qa.config.num_hidden_layers)
 
     @property
     def max_tokens(self) -> int:
@@ -208,17 +214,42 @@ class SpanModel(nn.Module):
         """A copy of the weights in the host's memory, so that it takes no room on a GPU."""
         return {name: value.to("cpu", copy=True) for name, value in self.state_dict().items()}
 
-    def layer_states(self, batch: Batch) -> list[Tensor]:
-        """Token states, [T, width] each: the first layer's input, then each layer's output."""
+    def read(self, batch: Batch, layers: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """These layers' token states side by side, [T, layers * width], and the logits, [T, 2].
+
+        Layer 0 is the first layer's input.
+        """
         if not self.packed:
-            raise UserError(
-                "token states take BERT, DistilBERT, ELECTRA or the RoBERTa family, not "
-                f"{self.qa.config.model_type}; use such a model"
-            )
+            inputs = {"input_ids": batch.token_ids}
+            inputs |= {"token_type_ids": batch.type_ids} if self.uses_type_ids else {}
+            each = zip(*(ids[None].split(batch.lengths, 1) for ids in inputs.values()), strict=True)
+            parts = [self._read_alone(dict(zip(inputs, ids, strict=True)), layers) for ids in each]
+            return torch.cat([part[0] for part in parts]), torch.cat([part[1] for part in parts])
         states = [self._embedded(batch)]
         for layer in self._layers():
             states.append(layer(states[-1], None, packed=batch, second_order=False))
-        return [state[0] for state in states]
+        return torch.cat([states[n][0] for n in layers], 1), self._head(states[-1])[0]
+
+    def _read_alone(
+        self, inputs: dict[str, Tensor], layers: Sequence[int]
+    ) -> tuple[Tensor, Tensor]:
+        out = self.qa(**inputs, output_hidden_states=True, return_dict=True)
+        states, length = out.get("hidden_states") or (), out.start_logits.shape[1]
+        if len(states) != self.depth + 1 or any(states[n].shape[1] < length for n in layers):
+            raise UserError(
+                f"a {self.qa.config.model_type} model has no state for each token at each layer; "
+                "use a BERT-like encoder"
+            )
+        logits = torch.stack([out.start_logits[0], out.end_logits[0]], 1)
+        return torch.cat([states[n][0, :length] for n in layers], 1), logits
+
+    def fingerprint(self) -> str:
+        """A hash of a sample of every weight, which any training changes. It is quick."""
+        digest = hashlib.sha256()
+        for weight in self.qa.parameters():
+            sample = weight.detach().flatten()[:: max(weight.numel() // _SAMPLED_WEIGHTS, 1) | 1]
+            digest.update(sample.float().cpu().numpy().tobytes())
+        return digest.hexdigest()[:32]
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:

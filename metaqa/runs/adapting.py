@@ -85,7 +85,8 @@ class RunAdapter:
                     cure = f"; go on with {option('resume', True)}" * bool(folder)
                     raise StoppedError(f"stopped in fold {number + 1}{cure}") from None
                 spans = pipeline.always_answering().answers(folds[number])
-                finished.append(FoldAnswers(spans, pipeline.abstain_above))
+                thresholds = pipeline.abstain_above, pipeline.heads_abstain_above
+                finished.append(FoldAnswers(spans, *thresholds))
                 if folder:
                     folder.save_folds(hashes, finished)
             return finished[number]

@@ -9,6 +9,7 @@ from metaqa.data.cache import fingerprint
 from metaqa.data.layout import DOMAIN_SPLITS, FIELD_SPLITS, SAMPLE, SPLITS, find_split
 from metaqa.data.reading.loading import load
 from metaqa.data.splits import at_most, by_domain, draw_shots, passage_key, split_by_passage
+from metaqa.data.tasks.episodes import Tasks, read_tasks
 from metaqa.data.tasks.training_set import TrainingSet, training_sets
 from metaqa.errors import UserError, option
 from metaqa.examples import Example
@@ -26,6 +27,7 @@ class Corpus:
     scored: dict[str, list[Example]] = field(default_factory=dict)  # by split
     val: str | None = None  # the scored split that selects the weights
     compared: list[str] = field(default_factory=list)  # those scored before training too
+    val_tasks: Tasks = field(default_factory=dict, repr=False)  # in place of `val`
     support: list[Example] = field(default_factory=list)  # what validation adapts on
     built_in_sample: bool = False
     given: Mapping[str, list[Example]] = field(default_factory=dict, repr=False)  # by setting
@@ -56,6 +58,8 @@ class Corpus:
         others = {"support": self.support, "unlabelled": self.unlabelled}
         for split, examples in (self.scored | others).items():
             parts |= {f"{split}/{name}": group for name, group in by_domain(examples).items()}
+        if self.val_tasks:
+            parts["val_tasks"] = [example for task in self.val_tasks.values() for example in task]
         return {name: fingerprint(examples) for name, examples in parts.items()}
 
 
@@ -112,6 +116,8 @@ def _add_splits(corpus: Corpus, config: MetaConfig | MultitaskConfig) -> None:
     if not (found := present(splits.train_splits)):
         raise UserError(
             f"{option('train_splits', splits.train_splits)}: the data folder has none of them"
+            + f"; for its field tasks, pass {option('train_splits', 'fields_train')}"
+            * find_split("fields_train", config.run.data).is_dir()
         )
     for name in splits.train_splits:
         if name in found:
@@ -120,7 +126,9 @@ def _add_splits(corpus: Corpus, config: MetaConfig | MultitaskConfig) -> None:
         else:
             log.warning("The data folder has no %s; training without it.", name)
     val = splits.val
-    if val == "auto":
+    if tasks := validation_tasks(config):
+        val, corpus.val_tasks = None, _read_tasks(corpus, config, tasks)
+    elif val == "auto":
         val = next(iter(present(["oodomain_val", "indomain_val"])), None)
     for name in dict.fromkeys([*present(splits.report_splits), *([val] if val else [])]):
         label = _label(name)
@@ -130,6 +138,29 @@ def _add_splits(corpus: Corpus, config: MetaConfig | MultitaskConfig) -> None:
         )
         if name == val:
             corpus.val, corpus.compared = label, [label]
+
+
+def validation_tasks(config: Config) -> str | None:
+    """The name of the tasks that select this run's weights, if tasks do."""
+    if not isinstance(config, MetaConfig | MultitaskConfig):
+        return None
+    splits = config.splits
+    if splits.val_tasks != "auto":
+        return splits.val_tasks
+    on_fields = splits.val == "auto" and "fields_train" in splits.train_splits
+    return (
+        "fields_val" if on_fields and find_split("fields_val", config.run.data).is_dir() else None
+    )
+
+
+def _read_tasks(corpus: Corpus, config: Config, name: str) -> Tasks:
+    if (given := corpus.given.get("val_tasks")) is not None:
+        tasks = by_domain(given)
+    else:
+        tasks = read_tasks(_checked_path(corpus, config, name, learns=True), config.read)
+    excluded = set(config.questions.exclude_domains)
+    corpus.excluded |= excluded & {task[0].domain for task in tasks.values()}
+    return {name: task for name, task in tasks.items() if task[0].domain not in excluded}
 
 
 def _add_targets(corpus: Corpus, config: FinetuneConfig) -> None:
@@ -194,7 +225,7 @@ def _read(
 ) -> list[Example]:
     """The questions for a setting whose value is `name`. `learns`: they train or select."""
     if (examples := corpus.given.get(setting)) is None:
-        examples = _loaded(corpus, config, name, learns, labelled)
+        examples = load(_checked_path(corpus, config, name, learns), config.read, labelled=labelled)
     if learns and (excluded := set(config.questions.exclude_domains) & set(by_domain(examples))):
         corpus.excluded |= excluded
         if not (examples := [example for example in examples if example.domain not in excluded]):
@@ -206,9 +237,7 @@ def _read(
     return at_most(examples, most) if most else examples
 
 
-def _loaded(
-    corpus: Corpus, config: Config, name: str, learns: bool, labelled: bool
-) -> list[Example]:
+def _checked_path(corpus: Corpus, config: Config, name: str, learns: bool) -> Path:
     if name == in_memory(name[1:-1]):
         raise UserError(f"this run's {name[1:-1]} data came from Python; pass it again from there")
     path = find_split(name, config.run.data)
@@ -218,7 +247,7 @@ def _loaded(
     if learns and {"oodomain_test", "domains_test", "fields_test"} & set(path.resolve().parts[-2:]):
         raise UserError(f"{name}: the test split is for final scores; train and select on others")
     corpus.built_in_sample |= path.resolve().is_relative_to(SAMPLE.resolve())
-    return load(path, config.read, labelled=labelled)
+    return path
 
 
 def _label(name: str) -> str:
@@ -240,5 +269,6 @@ def input_paths(config: Config) -> list[Path]:
     flat = flatten(config)
     names = [*flat.get("train_splits", ()), *flat.get("report_splits", ())]
     names += [flat.get(key) for key in ("train", "val", "source", "replay", "unlabelled")]
+    names += [validation_tasks(config)]
     names += [flat["adapt_on"]] * bool(flat["adapt_shots"])
     return [find_split(name, config.run.data) for name in names if name and name != "auto"]

@@ -25,13 +25,16 @@ from metaqa.runs.facts import describe_plan, run_facts
 from metaqa.runs.inputs import Corpus
 from metaqa.runs.run_files import FORMAT_VERSION
 from metaqa.runs.run_folder import RunFolder
+from metaqa.runs.task_validation import TaskValidator, validation_protocol
 from metaqa.runs.validation import Answerer, Scored, Validator, scored, scored_after_adapting
-from metaqa.settings.commands import Config, FinetuneConfig
+from metaqa.settings.commands import Config, FinetuneConfig, MetaConfig
+from metaqa.settings.method import HEAD_ALGORITHMS
 from metaqa.storage.cards import model_card
 from metaqa.storage.pretrained import Pretrained
 from metaqa.training import setup
 from metaqa.training.callbacks import Callback
 from metaqa.training.distributed import World
+from metaqa.training.selection import Evaluator
 from metaqa.training.trainer import Trainer
 
 _log = logging.getLogger(__name__)
@@ -58,9 +61,14 @@ class Run:
         self._start.settings = replace(self._start.settings, windows=config.windows)
         self._exact = replace(self.hardware, precision="fp32")  # as `evaluate` will run it
         self._adapter = None
+        self._on_tasks: TaskValidator | None = None
+        self._val_tasks = self.corpus.val_tasks
+        if self._val_tasks:
+            self._val_tasks = validation_protocol(config).usable(self._val_tasks)
         if isinstance(config, FinetuneConfig):
             self._adapter = RunAdapter(config, self._start, self.hardware)
-        if self.world.is_first and not (self._adapter and self._adapter.own):
+        is_for_a_head = isinstance(config, MetaConfig) and config.meta.algorithm in HEAD_ALGORITHMS
+        if self.world.is_first and not (is_for_a_head or (self._adapter and self._adapter.own)):
             forecast.announce_time(config, self.corpus, self._start, self.hardware, self.world.size)
         splits = self.corpus.scored if self.world.is_first else {}
         decoder = config.scoring.decoder
@@ -103,6 +111,9 @@ class Run:
                 after = scored_after_adapting(self.config, model, self._exact, support, examples)
                 shots = self.config.scoring.adapt_shots
                 self._progress["adapted"] = {"split": val, "shots": shots, "scores": after.scores}
+        if self._on_tasks and self.world.is_first:
+            f1 = self._progress["kept"]["val_f1"]
+            self._progress["episodes"] = self._on_tasks.result_of(model, f1)
         if self._adapter and self.world.is_first:
             self._record["calibration"] = self._calibrate(folds)
 
@@ -113,10 +124,10 @@ class Run:
         if model.settings.step_sizes:
             results["step_sizes"] = list(model.settings.step_sizes)
         model.card = model_card(results)
-        results["seconds"] = round(time.monotonic() - self._began, 1)
-        if self.folder and self.world.is_first:
-            results["seconds"] = round(self.folder.seconds, 1)
-            self.folder.save_outputs(model, self.corpus, self._predictions, results)
+        folder = self.folder if self.world.is_first else None
+        results["seconds"] = round(folder.seconds if folder else time.monotonic() - self._began, 1)
+        if folder:
+            folder.save_outputs(model, self.corpus, self._predictions, results)
         reader = Reader([model], self._exact, decoder=self.config.scoring.decoder)
         reader.results = results
         return reader
@@ -127,8 +138,13 @@ class Run:
         model = trainer.current()
         if self._begin(trainer.start, model, trainer.sampler, trainer, checkpoint):
             return self._kept_start(trainer.start)
-        validator, val = None, self._answerers.get(self.corpus.val or "")
-        if val:
+        validator: Evaluator | None = None
+        val = self._answerers.get(self.corpus.val or "")
+        if self._val_tasks:
+            validator = self._on_tasks = TaskValidator(
+                self.config, trainer.current, self.hardware, self._val_tasks
+            )
+        elif val:
             support = self.corpus.support
             validator = Validator(self.config, trainer.current, self.hardware, val, support)
             if model.adapter and not support:
@@ -234,7 +250,10 @@ class Run:
         for split in sorted(splits, key=lambda split: split != self.corpus.val):
             answerer = self._answerers[split]
             fit = split == self.corpus.val and self.config.scoring.abstain_above == "auto"
-            found[split] = scored(answerer.examples, answerer(model, self._exact), threshold, fit)
+            spans = answerer(model, self._exact)
+            found[split] = scored(
+                answerer.examples, spans, threshold, fit, model.heads.abstain_above
+            )
             threshold = found[split].abstain_above
         return {split: found[split] for split in splits}
 
@@ -251,7 +270,10 @@ class Run:
         if not (fitted := [choice for choice in options if choice[2]]):
             return None
         source, questions, curve = max(fitted, key=lambda choice: choice[1])
-        model.settings = replace(model.settings, calibration=curve)  # type: ignore[arg-type]
+        if model.heads.fitted:
+            model.heads = replace(model.heads, calibration=tuple(curve))
+        else:
+            model.settings = replace(model.settings, calibration=curve)  # type: ignore[arg-type]
         return {"on": source, "questions": questions}
 
     @property

@@ -147,14 +147,14 @@ class RunFolder(Callback):
             saved = json.loads((self.path / FOLDS).read_text("utf-8"))
             if self.config.run.resume and saved["data"] == hashes:
                 return [
-                    FoldAnswers([Prediction(**span) for span in spans], threshold)
-                    for spans, threshold in saved["folds"]
+                    FoldAnswers([Prediction(**span) for span in spans], *thresholds)
+                    for spans, *thresholds in saved["folds"]
                 ]
         return []
 
     def save_folds(self, hashes: dict[str, str], folds: Sequence[FoldAnswers]) -> None:
         self.worth_keeping = True
-        rows = [([*map(asdict, fold.spans)], fold.abstain_above) for fold in folds]
+        rows = [([*map(asdict, fold.spans)], *fold[1:]) for fold in folds]
         write_json(self.path / FOLDS, {"data": hashes, "folds": rows})
 
     def save_model(self, model: Pretrained) -> None:

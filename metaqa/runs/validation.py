@@ -11,7 +11,7 @@ from metaqa.adaptation.gradient import GradientTuning
 from metaqa.data.splits import at_most, by_domain
 from metaqa.data.windows import warn_of_cut_questions
 from metaqa.errors import DivergedError, option
-from metaqa.evaluation.abstention import answer_texts, best_threshold
+from metaqa.evaluation.abstention import UNFITTED_THRESHOLD, answer_texts, best_threshold
 from metaqa.evaluation.metrics import score
 from metaqa.examples import Example, Prediction
 from metaqa.inference.backends.pytorch import TorchBackend
@@ -68,11 +68,15 @@ class Scored(NamedTuple):
 
 
 def scored(
-    examples: Sequence[Example], spans: Sequence[Prediction], threshold: float | None, fit: bool
+    examples: Sequence[Example],
+    spans: Sequence[Prediction],
+    threshold: float | None,
+    fit: bool,
+    of_heads: float | None = UNFITTED_THRESHOLD,
 ) -> Scored:
     """With `fit`, unanswerable questions among these choose the threshold anew."""
     threshold = best_threshold(examples, spans, threshold) if fit else threshold
-    answers = answer_texts(examples, spans, threshold)
+    answers = answer_texts(examples, spans, threshold, of_heads)
     return Scored(score(examples, answers), answers, threshold)
 
 
@@ -88,7 +92,8 @@ def scored_after_adapting(
     labels, groups = by_domain(support), by_domain(examples)
     spans: list[Prediction] = []
     for name, group in groups.items():
-        adapter = model.adapter or _short_tuning(config, model, hardware, labels[name])
+        windows = len(reader.pipeline.finders[0].windows(labels[name]))
+        adapter = model.adapter or short_tuning(config, model, hardware, windows)
         try:
             with quietly():
                 adapted = reader.adapt(labels[name], adapter=adapter)
@@ -102,16 +107,19 @@ def scored_after_adapting(
     return scored(in_order, spans, model.settings.abstain_above, fit)
 
 
-def _short_tuning(
-    config: Config, model: Pretrained, hardware: Hardware, support: Sequence[Example]
+def short_tuning(
+    config: Config, model: Pretrained, hardware: Hardware, windows: int
 ) -> GradientTuning:
-    """`adapt_steps` plain steps at `adapt_lr`, of the run's own objective and layers."""
+    """`adapt_steps` plain steps at `adapt_lr`, of the run's own objective and layers.
+
+    A batch has at most `windows`, which is about how many the labels have.
+    """
     steps, scoring = config.optimiser, config.scoring
     settings = {
         **vars(config.objective),
         **{"steps": scoring.adapt_steps, "lr": scoring.adapt_lr, "precision": hardware.precision},
         **{"schedule": "constant", "warmup": 0, "blend": 1, "seed": config.run.seed},
-        "batch_size": min(steps.batch_size, len(model.windower()(support))),
+        "batch_size": min(steps.batch_size, windows),
         "micro_batch_size": steps.micro_batch_size,
         "top_layers": steps.top_layers,
         "freeze_encoder": steps.freeze_encoder,

@@ -82,6 +82,13 @@ class SplitSettings:
     """Keep the weights with the best F1 here. auto: oodomain_val, else indomain_val, else None."""
     report_splits: tuple[str, ...] = ("indomain_val", "oodomain_val")
     """Score the kept weights on these too."""
+    val_tasks: str | None = "auto"
+    """In place of --val, keep the weights that learn these tasks best from --val-shots labels: a
+    folder with a file a task. auto: fields_val, if the run trains on fields_train."""
+
+    def __post_init__(self) -> None:
+        if not {self.val, self.val_tasks} & {"auto", None}:
+            raise ValueError(f"pass {option('val')} or {option('val_tasks')}, not both")
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -141,16 +148,16 @@ class AdapterSettings:
     """How a reader adapts to a few labels: in finetune, and in validation with --adapt-shots."""
 
     adapter: str = "auto"
-    """gradient, or a class of your own as MODULE:CLASS. auto: the one that the algorithm names, or
-    for finetune the one saved with --model; else gradient."""
+    """gradient, head, or a class of your own as MODULE:CLASS. auto: the one that the algorithm
+    names, or for finetune the one saved with --model; else gradient."""
     adapter_settings: OwnSettings = field(default_factory=dict, hash=False)
-    """The arguments of your own adapter, as in: --adapter-settings steps 5."""
+    """The arguments of the head or of your own adapter, as in: --adapter-settings penalty 2."""
 
     def __post_init__(self) -> None:
-        if self.adapter not in ("auto", "gradient") and ":" not in self.adapter:
+        if self.adapter not in ("auto", "gradient", "head") and ":" not in self.adapter:
             raise ValueError(
-                f"{option('adapter', self.adapter)}: pass auto, gradient, or a class of your own "
-                "as MODULE:CLASS"
+                f"{option('adapter', self.adapter)}: pass auto, gradient, head, or a class of your "
+                "own as MODULE:CLASS"
             )
 
 
@@ -179,12 +186,14 @@ class ScoringSettings:
     """Weight, in decoding, of the length prior that every run fits and saves."""
     val_questions: Size | None = None
     """Select on a fixed sample of this many validation questions of each domain."""
+    val_shots: Size = 4
+    """The labels of each validation task that a throw-away copy adapts to."""
     adapt_shots: Count = 0
     """Before validating a domain, adapt a throw-away copy on this many of its questions."""
     adapt_on: str = "oodomain_train"
     """Where those questions come from."""
     adapt_steps: Size = 10
-    """AdamW steps for that copy, if the adapter is gradient tuning."""
+    """AdamW steps for such a copy, if the adapter is gradient tuning."""
     adapt_lr: Rate = 3e-5
     """Their learning rate."""
     abstain_above: float | Literal["auto"] | None = "auto"

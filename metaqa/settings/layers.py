@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from metaqa.errors import UserError, option
 from metaqa.settings.commands import CONFIGS, Config
-from metaqa.settings.method import DEFAULT_READER
+from metaqa.settings.method import DEFAULT_READER, HEAD_ALGORITHMS
 
 SAVED_CONFIG = "config.toml"
 REPLACEMENT = "replacement.partial"  # where a run works until it can overwrite an older one
@@ -52,10 +52,11 @@ def resolve(
     if "epochs" in chosen and command != "meta":
         chosen.setdefault("min_steps", 0)  # a length that was asked for has no default floor
     ours = _read(_DEFAULTS)
-    ours["finetune"]["model"] = DEFAULT_READER
-    flat = (
-        ours[command] | ours.get(str(chosen.get("algorithm")), {}) | dict(defaults or {}) | chosen
-    )
+    ours["finetune"]["model"] = ours["head"]["model"] = DEFAULT_READER
+    algorithm = "head" if (asked := str(chosen.get("algorithm"))) in HEAD_ALGORITHMS else asked
+    flat = ours[command] | ours.get(algorithm, {}) | dict(defaults or {}) | chosen
+    if isinstance(splits := flat.get("train_splits"), list | tuple) and "fields_train" in splits:
+        flat.setdefault("tasks_by", "question")
     flat.setdefault("inherit", [key for key in _INHERITED if key not in chosen])
     groups: dict[str, dict[str, Any]] = {group.name: {} for group in fields(CONFIGS[command])}
     for key, group in _groups(command).items():

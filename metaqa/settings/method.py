@@ -20,7 +20,8 @@ Decoder = Literal["exact", "robustqa"]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 Schedule = Literal["constant", "linear"]
 OwnSettings = dict[str, int | float | bool | str]
-_BUILT_IN_ALGORITHMS = ("reptile", "fomaml", "maml")
+HEAD_ALGORITHMS = ("head", "head-multitask", "prototypes")
+_BUILT_IN_ALGORITHMS = ("reptile", "fomaml", "maml", *HEAD_ALGORITHMS)
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -59,7 +60,7 @@ class ReaderSettings:
     min_confidence: Share = 0.0
     """Leave blank the answers whose confidence is lower."""
     adapter: str = ""
-    """The adapter that the model was trained for, as MODULE:CLASS. Empty: gradient tuning."""
+    """The adapter that the model was trained for: head, or MODULE:CLASS. Empty: gradient tuning."""
     adapter_settings: OwnSettings = field(default_factory=dict, hash=False)
     """That adapter's arguments."""
 
@@ -143,8 +144,9 @@ class MetaSettings:
     """Episodes and the outer step."""
 
     algorithm: str = "reptile"
-    """reptile, fomaml, maml, or a class of your own as MODULE:CLASS. fomaml and maml bring their
-    own optimiser defaults."""
+    """reptile, fomaml or maml; head, which learns a solved head's prior, with its baselines
+    head-multitask and prototypes; or a class of your own as MODULE:CLASS. All but reptile bring
+    their own defaults."""
     episodes: Size = 2400
     """Outer steps."""
     tasks_per_episode: Size = 3
@@ -166,7 +168,7 @@ class MetaSettings:
     adapted_layers: Count | None = None
     """fomaml and maml: inner steps change the head and this many top layers. None: everything."""
     algorithm_settings: OwnSettings = field(default_factory=dict, hash=False)
-    """The fields of your own algorithm, as in: --algorithm-settings pull 0.5."""
+    """The fields of a head's algorithm or of your own, as in: --algorithm-settings pull 0.5."""
     episode_shots: Size | None = None
     """reptile and fomaml: tune on just this many of a task's questions, as finetune would, with
     a new optimiser whose warm-up and schedule span the inner steps."""
@@ -191,7 +193,7 @@ class MetaSettings:
 
     @property
     def needs_queries(self) -> bool:
-        return self.algorithm in ("fomaml", "maml") or self.step_size_lr > 0
+        return self.algorithm in ("fomaml", "maml", *HEAD_ALGORITHMS) or self.step_size_lr > 0
 
 
 @dataclass(frozen=True, config=STRICT)

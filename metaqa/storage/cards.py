@@ -112,7 +112,7 @@ def read_card(source: str) -> str:
     for path in filter(is_our_card, (Path(source, name) for name in CARD_FILES)):
         return _without_names(path.read_text("utf-8", "replace"))
     return (
-        f"{_HEAD}\n- Starting model: {_name(source)}, whose weights it has\n"
+        f"{_HEAD}\n- Starting model: {_name(source)}, with its weights unchanged\n"
         "- Data and scores: not recorded here; see that model\n- Decoder: exact\n"
     )
 

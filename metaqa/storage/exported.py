@@ -8,17 +8,21 @@ from tokenizers import Tokenizer
 
 from metaqa.data.windows import Windower
 from metaqa.errors import UserError
+from metaqa.heads.head import Heads
 from metaqa.settings import ReaderSettings
+from metaqa.storage.cards import read_card
 from metaqa.storage.checks import first_line
+from metaqa.storage.heads import read_heads
 from metaqa.storage.model_files import (
     ONNX_FILE,
     SETTINGS_FILE,
     TOKENIZER_FILE,
-    load_settings,
     load_trained_on,
+    saved_files,
 )
 
 STATES = "token_states_"  # and a layer's number: names of values inside the graph
+SOURCE = "source_weights"  # the graph's record of the fingerprint of its source
 
 
 @dataclass
@@ -30,12 +34,15 @@ class Exported:
     settings: ReaderSettings
     graph: str | bytes = field(repr=False)  # the session's ONNX file, or its contents
     trained_on: frozenset[str] = frozenset()
+    heads: Heads = field(default_factory=Heads, repr=False)
+    card: str = field(default="", repr=False)
+    adapter: Any = field(default=None, repr=False)
 
     @classmethod
     def load(cls, folder: Path) -> "Exported":
         if not (folder / SETTINGS_FILE).is_file():
             raise UserError(f"{folder}: has no {SETTINGS_FILE}; write it with `metaqa export`")
-        settings, file = load_settings(str(folder)), folder / TOKENIZER_FILE
+        saved, file = saved_files(str(folder)), folder / TOKENIZER_FILE
         try:
             tokenizer = Tokenizer.from_file(str(file))
             session = open_session(str(file := folder / ONNX_FILE))
@@ -43,7 +50,15 @@ class Exported:
             raise UserError(
                 f"{file}: cannot load it ({first_line(error)}); export again"
             ) from error
-        return cls(session, tokenizer, settings, str(file), load_trained_on(str(folder)))
+        assert saved.settings
+        model = cls(session, tokenizer, saved.settings, str(file), load_trained_on(str(folder)))
+        model.heads = read_heads(saved.heads, model.fingerprint()) if saved.heads else Heads()
+        model.card = read_card(str(folder))
+        return model
+
+    def fingerprint(self) -> str:
+        """That of its source's weights. An export of an earlier release has none."""
+        return str(self.session.get_modelmeta().custom_metadata_map.get(SOURCE, ""))
 
     def windower(self) -> Windower:
         return Windower(self.tokenizer, self.settings.windows)

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 from pathlib import Path
+from typing import NamedTuple
 
 from metaqa.errors import UserError
 from metaqa.files import check_version
@@ -12,7 +13,8 @@ from metaqa.storage.cards import is_our_card
 from metaqa.storage.checks import explained_failures, first_line
 
 log = logging.getLogger(__name__)
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
+HEADS_FILE = "heads.safetensors"
 LEARNED_FILE = "learned.safetensors"
 TOKENIZER_FILE = "tokenizer.json"
 SETTINGS_FILE = "metaqa.json"
@@ -60,17 +62,25 @@ def model_version(name: str) -> str:
 
 def load_settings(source: str) -> ReaderSettings:
     """The settings saved with a model folder or a hub model; the defaults if it has none."""
-    return saved_settings(source)[0] or ReaderSettings()
+    return saved_files(source).settings or ReaderSettings()
 
 
-def saved_settings(source: str) -> tuple[ReaderSettings | None, Path | None]:
-    """A model's settings, and the file with its algorithm's learned state. None where absent."""
+class SavedFiles(NamedTuple):
+    """What metaqa saved beside a model's weights. None where there is no such thing."""
+
+    settings: ReaderSettings | None = None
+    learned: Path | None = None  # its algorithm's learned state
+    heads: Path | None = None
+
+
+def saved_files(source: str) -> SavedFiles:
     if not (path := _own_file(source, SETTINGS_FILE)):
-        return None, None
+        return SavedFiles()
     try:
         saved = json.loads(path.read_text("utf-8"))
         check_version(saved.pop("format_version"), FORMAT_VERSION, path)
-        has_learned, settings = saved.pop("learned", False), ReaderSettings(**saved)
+        parts = {LEARNED_FILE: saved.pop("learned", False), HEADS_FILE: saved.pop("heads", False)}
+        settings = ReaderSettings(**saved)
     except UserError:
         raise
     except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
@@ -78,10 +88,10 @@ def saved_settings(source: str) -> tuple[ReaderSettings | None, Path | None]:
             f"{path}: is damaged ({first_line(error)}); restore it, or delete it to answer with "
             "the default settings"
         ) from error
-    learned = _own_file(source, LEARNED_FILE) if has_learned else None
-    if has_learned and not learned:
-        raise UserError(f"{source}: its {LEARNED_FILE} is missing; copy the whole model again")
-    return settings, learned
+    found = {name: _own_file(source, name) for name, has_it in parts.items() if has_it}
+    for name in (name for name, file in found.items() if not file):
+        raise UserError(f"{source}: its {name} is missing; copy the whole model again")
+    return SavedFiles(settings, found.get(LEARNED_FILE), found.get(HEADS_FILE))
 
 
 def load_trained_on(source: str) -> frozenset[str]:

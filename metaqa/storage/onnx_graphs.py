@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from metaqa.errors import UserError
 from metaqa.modeling.model import SpanModel
 from metaqa.storage.checks import first_line
-from metaqa.storage.exported import STATES
+from metaqa.storage.exported import SOURCE, STATES
 
 _OPSET, _IR_VERSION = 20, 10
 _MOST_BYTES = 2**31 - 2**24  # of one protobuf message
@@ -41,7 +41,7 @@ def reader_graph(model: SpanModel, window_tokens: int) -> onnx.ModelProto:
         raise UserError("the model is over ONNX's limit of 2 GiB in a file; export a smaller one")
     qa = copy.deepcopy(model.qa).cpu()
     qa.set_attn_implementation("eager")
-    states = [f"{STATES}{n}" for n in range(qa.config.num_hidden_layers + 1)] * model.packed
+    states = [f"{STATES}{n}" for n in range(model.depth + 1)] if model.packed else []
     ids = torch.full((1, min(window_tokens, 40)), 5)
     inputs = (ids, torch.zeros_like(ids))[: 1 + model.uses_type_ids]
     loggers = [logging.getLogger(name) for name in ("torch.onnx", "onnxscript", "onnx_ir")]
@@ -69,6 +69,7 @@ def reader_graph(model: SpanModel, window_tokens: int) -> onnx.ModelProto:
     del exported.graph.output[2:]
     for part in (exported.graph, *exported.graph.node):
         del part.metadata_props[:]  # stack traces, with this computer's paths
+    helper.set_model_props(exported, {SOURCE: model.fingerprint()})
     return exported
 
 

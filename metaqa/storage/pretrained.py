@@ -14,15 +14,17 @@ from transformers.utils import logging as hf_logging
 
 from metaqa.data.windows import Windower
 from metaqa.errors import UserError, option
+from metaqa.heads.head import Heads
 from metaqa.modeling.model import SpanModel
 from metaqa.progress import watched
 from metaqa.settings import ReaderSettings
 from metaqa.storage.cards import read_card
 from metaqa.storage.checks import check_vocabulary, check_weights, explained_failures
+from metaqa.storage.heads import read_heads
 from metaqa.storage.model_files import (
     load_trained_on,
     locate,
-    saved_settings,
+    saved_files,
 )
 from metaqa.storage.nested_state import read_state
 
@@ -43,6 +45,7 @@ class Pretrained:
     # The adapter that `settings` names, if this process has been given it or told to trust it.
     adapter: Any = field(default=None, repr=False, compare=False)
     is_foreign: bool = field(default=False, repr=False, compare=False)  # metaqa did not save it
+    heads: Heads = field(default_factory=Heads, repr=False, compare=False)
 
     @classmethod
     def load(cls, name: str | Path, for_training: bool = False) -> "Pretrained":
@@ -56,7 +59,7 @@ class Pretrained:
             config = AutoConfig.from_pretrained(source, trust_remote_code=False)
             if config.num_labels != 2:  # a classifier's; a span head gives a start and an end
                 config.num_labels, config.problem_type = 2, None
-        tokenizer, (settings, learned_file) = load_tokenizer(source), saved_settings(source)
+        tokenizer, saved = load_tokenizer(source), saved_files(source)
         with (
             explained_failures(source, "safetensors weights"),
             _without_conversion(),
@@ -75,11 +78,16 @@ class Pretrained:
         check_weights(source, qa, report, for_training)
         check_vocabulary(source, qa, tokenizer)
         with explained_failures(source, "learned state"):
-            learned = read_state(learned_file) if learned_file else {}
+            learned = read_state(saved.learned) if saved.learned else {}
         about = load_trained_on(source), read_card(source), learned
-        return cls(
-            SpanModel(qa), tokenizer, settings or ReaderSettings(), *about, is_foreign=not settings
-        )
+        settings = saved.settings or ReaderSettings()
+        model = cls(SpanModel(qa), tokenizer, settings, *about, is_foreign=not saved.settings)
+        if saved.heads:
+            model.heads = read_heads(saved.heads, model.fingerprint())
+        return model
+
+    def fingerprint(self) -> str:
+        return self.network.fingerprint()
 
     def copy(self) -> "Pretrained":
         """As if it had been saved and loaded: nothing is frozen, and nothing is shared."""

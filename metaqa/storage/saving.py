@@ -18,7 +18,10 @@ from metaqa.files import atomic, sole_writer, write_json
 from metaqa.settings import ReaderSettings
 from metaqa.storage.cards import write_card
 from metaqa.storage.checks import first_line
+from metaqa.storage.exported import Exported
+from metaqa.storage.heads import write_heads
 from metaqa.storage.model_files import (
+    HEADS_FILE,
     LEARNED_FILE,
     ONNX_FILE,
     SETTINGS_FILE,
@@ -30,13 +33,14 @@ from metaqa.storage.model_files import (
 if TYPE_CHECKING:  # checking a destination must not wait for torch
     from metaqa.storage.pretrained import Pretrained
 
-# All that a model folder of ours may hold, beside its card. Older ones have TRAINED_ON_FILE.
+_IN_SOME_MODELS = (TRAINED_ON_FILE, LEARNED_FILE, HEADS_FILE)  # the first, in older ones
+# All that a model folder of ours may hold, beside its card.
 MODEL_FILES = (
     *("config.json", "model.safetensors", TOKENIZER_FILE, "tokenizer_config.json"),
-    *(SETTINGS_FILE, TRAINED_ON_FILE, LEARNED_FILE),
+    *(SETTINGS_FILE, *_IN_SOME_MODELS),
 )
 # The format version that added each key. A model is saved as the oldest that can hold it.
-_ADDED_IN = {"calibration": 2, "step_sizes": 3}
+_ADDED_IN = {"calibration": 2, "step_sizes": 3, "heads": 5}
 _ADDED_IN |= dict.fromkeys(["adapter", "adapter_settings", "learned", "min_confidence"], 4)
 
 
@@ -76,7 +80,17 @@ def save_model(model: "Pretrained", folder: Path) -> None:
         tokenizer.save_pretrained(partial)
         if model.learned:
             write_state(model.learned, partial / LEARNED_FILE)
-        _write_settings(partial, model.settings, bool(model.learned))
+        _write_settings(partial, model, model.settings, bool(model.learned))
+        write_card(model.card, partial, folder)
+
+
+def save_export(model: Exported, folder: Path) -> None:
+    """An export that was loaded, with the heads and settings that it has now."""
+    with _staged(folder) as partial:
+        graph = Path(model.graph).read_bytes() if isinstance(model.graph, str) else model.graph
+        (partial / ONNX_FILE).write_bytes(graph)
+        (partial / TOKENIZER_FILE).write_text(model.tokenizer.to_str(), "utf-8")
+        _write_settings(partial, model, model.settings)
         write_card(model.card, partial, folder)
 
 
@@ -93,7 +107,10 @@ def saving_export(
     with _staged(folder) as partial:
         (partial / ONNX_FILE).write_bytes(make_graph())
         (partial / TOKENIZER_FILE).write_text(model.tokenizer.backend_tokenizer.to_str(), "utf-8")
-        _write_settings(partial, replace(model.settings, adapter="", adapter_settings={}), False)
+        settings = model.settings
+        if settings.adapter != "head":  # any other needs torch
+            settings = replace(settings, adapter="", adapter_settings={})
+        _write_settings(partial, model, settings)
         yield (staged := StagedExport(partial, model.card))
         write_card(staged.card, partial, folder)
 
@@ -105,7 +122,7 @@ def _staged(folder: Path) -> Iterator[Path]:
         with sole_writer(folder), atomic(folder) as partial:
             partial.mkdir()
             yield partial
-            stale = [name for name in MODEL_FILES if not (partial / name).exists()]
+            stale = [name for name in _IN_SOME_MODELS if not (partial / name).exists()]
     except Exception as error:  # tokenizers has no class for its errors
         if not isinstance(error, OSError | SafetensorError) and "os error" not in str(error):
             raise
@@ -113,12 +130,17 @@ def _staged(folder: Path) -> Iterator[Path]:
             f"{folder}: cannot save the model ({first_line(error)}); "
             "make room on the disk, or choose a folder that you can write to"
         ) from error
-    for name in {TRAINED_ON_FILE, LEARNED_FILE}.intersection(stale):  # of the model before
+    for name in stale:  # of the model before
         (folder / name).unlink(missing_ok=True)
 
 
-def _write_settings(folder: Path, settings: ReaderSettings, learned: bool) -> None:
-    everything = asdict(settings) | {"learned": learned}
+def _write_settings(
+    folder: Path, model: "Pretrained | Exported", settings: ReaderSettings, learned: bool = False
+) -> None:
+    """And the model's heads, if it has any."""
+    if model.heads:
+        write_heads(model.heads, model.fingerprint(), folder / HEADS_FILE)
+    everything = asdict(settings) | {"learned": learned, "heads": bool(model.heads)}
     saved = {key: value for key, value in everything.items() if value or key not in _ADDED_IN}
     version = max(_ADDED_IN.get(key, 1) for key in saved)
     write_json(folder / SETTINGS_FILE, {"format_version": version, **saved})

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
+from metaqa.adaptation.episodes import Adapting
 from metaqa.data.layout import SAMPLE, find_split
 from metaqa.data.reading.loading import load
 from metaqa.errors import UserError, printable
 from metaqa.examples import Example
+from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.runs.launch import train
 from metaqa.runs.per_domain import finished_runs, train_each_domain
@@ -19,6 +21,7 @@ from metaqa.settings.commands import FinetuneConfig
 from metaqa.settings.layers import SAVED_CONFIG, with_changes
 from metaqa.studies import records
 from metaqa.studies.cells import Cell, start_name
+from metaqa.studies.episode_scoring import Episodes, EpisodeScorer
 from metaqa.studies.inputs import digest, model_hash, portable, slug, split_hashes, split_name
 from metaqa.studies.paths import StudyPaths
 from metaqa.studies.records import Questions, Result, Trained
@@ -41,8 +44,9 @@ class CellRunner:
     def finish(self, cell: Cell, splits: list[str], result: Result | None) -> None:
         """Score these splits, and first train unless there is a `result` to add to."""
         hardware = Hardware.choose(self.device, cell.precision)
-        only = cell.score.domains
-        questions = {split_name(split): self._questions(split, only) for split in splits}
+        by_episodes = splits if cell.score.shots is not None else []
+        drawn = {s: Episodes.of(s, cell.score, cell.seed, self.paths.data) for s in by_episodes}
+        questions = {s: self._questions(s, cell.score.domains, drawn.get(s)) for s in splits}
         result = result or self._trained(cell)
         runs = [stage.run for stage in result.stages.values()]
         folder = self.paths.work / (runs[-1] if runs else start_name(cell.model))
@@ -59,12 +63,13 @@ class CellRunner:
         else:
             scorer = Scorer(model, cell.score.overrides, hardware, start, top_layers)
         blend = "" if cell.score.blend in (None, 1) else f"-blend{cell.score.blend}"
-        for split, (name, saved, examples, has_unanswerable) in questions.items():
+        for path, (name, saved, examples, has_unanswerable) in questions.items():
+            split = split_name(path)
             logits = folder / "logits" / f"{name}-{hardware.precision}{blend}.npy"
             with self.paths.lock(folder.name):
-                result.splits[split] = scorer.score(
-                    examples, name, saved.data, logits, has_unanswerable
-                )
+                own = _by_episodes(scorer, cell, drawn[path]) if drawn else scorer
+                hashes = cell.data_hashes(path, self.paths.data)
+                result.splits[split] = own.score(examples, name, hashes, logits, has_unanswerable)
             with self.paths.lock("results"):
                 saved.write(records.questions_path(self.paths.out, name))
                 result.write(records.result_path(self.paths.out, cell.name))
@@ -127,13 +132,13 @@ class CellRunner:
         )
 
     def _questions(
-        self, split: str, domains: list[str]
+        self, split: str, domains: list[str], episodes: Episodes | None
     ) -> tuple[str, Questions, list[Example], bool]:
         """A name for the split as it is now, what is saved of it, and its examples.
 
         Last comes whether any question of the split, in whichever domain, is unanswerable.
         """
-        examples = load(find_split(split, self.paths.data))
+        examples = episodes.queries() if episodes else load(find_split(split, self.paths.data))
         if missing := sorted(set(domains) - {example.domain for example in examples}):
             raise UserError(f"score.domains names {', '.join(missing)}, which {split} lacks")
         has_unanswerable = any(example.unanswerable for example in examples)
@@ -153,6 +158,15 @@ class CellRunner:
             examples,
             has_unanswerable,
         )
+
+
+def _by_episodes(scorer: Scorer | DomainScorer, cell: Cell, episodes: Episodes) -> EpisodeScorer:
+    assert isinstance(scorer, Scorer)
+    reader, score = Reader([scorer.model], scorer.hardware), cell.score
+    reader.adapting_defaults = {"precision": scorer.hardware.precision}
+    # The adapter of a model that the study trained is one that the study itself named.
+    how = score.adapter or "auto", score.adapter_settings or {}, bool(cell.stages)
+    return EpisodeScorer(Adapting(reader, *how), episodes)
 
 
 def thinned(lines: list[dict[str, Any]]) -> list[dict[str, int | float]]:

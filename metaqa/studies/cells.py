@@ -44,13 +44,18 @@ class Cell:
     @property
     def score_settings(self) -> Settings:
         only = {"domains": self.score.domains} if self.score.domains else {}
-        return {"precision": self.precision, **self.score.overrides, **only}
+        drawn = {key: portable(value) for key, value in self.score.of_episodes.items()}
+        return {"precision": self.precision, **self.score.overrides, **only, **drawn}
 
     @property
     def shared_top_layers(self) -> int | None:
         """How many layers are left to run in scoring, if outputs of the others are shared."""
         stages = list(self.stages.values()) if self.shares_lower else []
         return stages[-1].settings.get("top_layers") if stages else None
+
+    def data_hashes(self, split: str, data: str | None) -> dict[str, str]:
+        """Of all that scoring this split reads."""
+        return split_hashes([split, *filter(None, [self.score.adapt_on])], data)
 
     def unscored(self, result: Result | None) -> list[str]:
         return [s for s in self.score.splits if not result or split_name(s) not in result.splits]
@@ -67,7 +72,7 @@ class Cell:
                 changes += [f"{name}: {c}" for c in stage.changes_since(result.stages[name])]
         for split in self.score.splits:
             scored = result.splits.get(split_name(split))
-            if scored and (hashes := split_hashes([split], data)):
+            if scored and (hashes := self.data_hashes(split, data)):
                 changes += changed_files(scored.data, hashes)
         return changes
 
@@ -93,7 +98,8 @@ def plan(
                     raise UserError(f"{path}: arm {row.label}: {error}") from error
                 cells += [(turn, place, cell) for cell in made]
                 row.cells += [cell.name for cell in made]
-                if not made[0].stages and "{seed}" not in str(arm.model or study.model):
+                is_fixed = not made[0].stages and not made[0].score.shots
+                if is_fixed and "{seed}" not in str(arm.model or study.model):
                     break  # nothing is left to chance, so other seeds would repeat this one
     for stage in study.grid:
         if not any(key.startswith(f"{stage}.") for row in rows for key in row.point):
@@ -178,6 +184,8 @@ def _cell(
             starts_from, carried = stages[name], flatten(stages[name].config)
     if any(stage.settings.get("per_domain") for stage in list(stages.values())[:-1]):
         raise UserError("per_domain gives several models, so only the last stage may set it")
+    if score.shots is not None and any(s.settings.get("per_domain") for s in stages.values()):
+        raise UserError("score.shots adapts one model to each task, so drop per_domain")
     name = slug(row.label if held_out is None else f"{row.label} for {held_out}")
     name, shares = f"{name}-seed{seed}", study.share_lower_layers
     return Cell(name, row, seed, model, stages, score, study.precision, held_out, shares)

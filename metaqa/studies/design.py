@@ -2,9 +2,9 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from metaqa.errors import UserError
 from metaqa.files import check_version
@@ -12,6 +12,7 @@ from metaqa.settings import Count, Precision, Share, Size, Weight
 
 FORMAT_VERSION = 1
 TRAINING_STAGES = ("warm_start", "train", "adapt")  # each starts from the one before
+_OF_EPISODES = {"shots", "adapter", "adapter_settings", "adapt_on", "queries"}
 Settings = dict[str, Any]
 Seeds = Annotated[list[Count], Field(min_length=1)]
 # stage -> setting -> the values to try
@@ -32,10 +33,26 @@ class Score(BaseModel):
     length_prior_weight: Weight | None = None
     abstain_above: float | None = None
     blend: Share | None = None  # score start + blend * (trained - start), of the last stage
+    # With `shots`, the model first adapts to that many labels of each task, in memory.
+    shots: Count | None = None
+    adapter: str | None = None
+    adapter_settings: Settings | None = None
+    adapt_on: str | None = None  # where the labels come from; else from the scored tasks
+    queries: Size | None = None
+
+    @model_validator(mode="after")
+    def _episodes_have_shots(self) -> Self:
+        if self.shots is None and self.of_episodes:
+            raise ValueError(f"{next(iter(self.of_episodes))} needs `shots`")
+        return self
 
     @property
     def overrides(self) -> Settings:
-        return self.model_dump(exclude={"splits", "domains"}, exclude_none=True)
+        return self.model_dump(exclude={"splits", "domains", *_OF_EPISODES}, exclude_none=True)
+
+    @property
+    def of_episodes(self) -> Settings:
+        return self.model_dump(include=_OF_EPISODES, exclude_none=True)
 
 
 class _Table(BaseModel):

@@ -77,7 +77,9 @@ class Scorer:
         logits, decoders = self._logits(saved_logits, windows), {}
         for decoder in get_args(Decoder):
             pipeline = build_pipeline([model], self.hardware, decoder)
-            decoders[decoder] = _answers(examples, pipeline.answers_from(examples, windows, logits))
+            decoders[decoder] = answer_records(
+                examples, pipeline.answers_from(examples, windows, logits)
+            )
         return Scored(
             questions=questions,
             data=data,
@@ -142,7 +144,7 @@ class DomainScorer:
         return parts[examples[0].domain].model_copy(update=whole)
 
 
-def _answers(examples: list[Example], predictions: list[Prediction]) -> Answers:
+def answer_records(examples: list[Example], predictions: list[Prediction]) -> Answers:
     pairs = zip(examples, predictions, strict=True)
     scores = [score_question(example, {example.id: best.text}) for example, best in pairs]
     return Answers(

@@ -6,6 +6,7 @@ from typing import Any
 
 from metaqa.data.layout import find_split
 from metaqa.errors import UserError
+from metaqa.runs.inputs import validation_tasks
 from metaqa.settings.commands import CONFIGS, Config
 from metaqa.settings.inheritance import with_inherited
 from metaqa.settings.layers import flatten, resolve
@@ -137,7 +138,9 @@ def unrecorded_settings(config: Config) -> Settings:
 def _splits_read(config: Config) -> list[str]:
     """Those that a run trains or selects on."""
     flat = flatten(config)
-    if (val := flat["val"]) == "auto":
+    if tasks := validation_tasks(config):
+        val = tasks
+    elif (val := flat["val"]) == "auto":
         val = (
             "oodomain_val" if find_split("oodomain_val", flat["data"]).is_dir() else "indomain_val"
         )

@@ -13,6 +13,7 @@ from metaqa.runs.inputs import Corpus, read_corpus
 from metaqa.runs.launch import checked_config
 from metaqa.runs.per_domain import one_for_each_domain
 from metaqa.settings.commands import Config, FinetuneConfig, MetaConfig
+from metaqa.settings.method import HEAD_ALGORITHMS
 from metaqa.storage.model_files import load_settings, locate
 from metaqa.storage.pretrained import load_tokenizer
 from metaqa.studies.stages import Stage
@@ -28,11 +29,13 @@ class Workload(NamedTuple):
 
 
 def with_users_code(stages: Iterable[Stage], model: str) -> Iterator[tuple[Stage, bool]]:
-    """Each stage, and whether a user's algorithm or adapter may be what trains it."""
+    """Each stage, and whether a head, or a user's algorithm or adapter, may be what trains it."""
     has_adapter = None  # the model so far; None while that is the starting model
     for stage in stages:
         config, asked = stage.config, stage.config.adapting.adapter
-        own_algorithm = isinstance(config, MetaConfig) and ":" in config.meta.algorithm
+        own_algorithm = isinstance(config, MetaConfig) and (
+            ":" in config.meta.algorithm or config.meta.algorithm in HEAD_ALGORITHMS
+        )
         if asked != "auto":
             has_adapter = asked != "gradient"
         elif not isinstance(config, FinetuneConfig):

@@ -10,6 +10,7 @@ import torch
 from metaqa.data.overlap import passage_hashes
 from metaqa.data.tasks.training_set import TrainingSet
 from metaqa.inference.adapter_choice import own_adapter, refuse_unused, with_adapter
+from metaqa.inference.adapting import without_heads
 from metaqa.inference.fitting import fit_decoding
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import SpanModel
@@ -50,7 +51,9 @@ class Trainer:
         own = [domain for domain in self.sampler.domains if domain.share is None]  # not replayed
         lengths, blanks = [d.answer_tokens for d in own], any(d.has_unanswerable for d in own)
         settings = fit_decoding(start.settings, config.scoring, lengths, blanks)
-        self._model = replace(start, settings=settings, trained_on=start.trained_on | passages)
+        self._model = replace(
+            without_heads(start), settings=settings, trained_on=start.trained_on | passages
+        )
         if not isinstance(config, FinetuneConfig):
             self._model = self._with_new_adapter(self._model)
         self.loop: TrainingLoop | None = None
@@ -99,7 +102,8 @@ class Trainer:
         model, weights = self._model, self.algorithm.model.state_dict()
         added = {name: w.cpu() for name, w in weights.items() if name not in self._loaded_weights}
         settings = replace(model.settings, step_sizes=step_sizes)
-        return replace(model, settings=settings, learned=model.learned | learned | added)
+        model = replace(model, settings=settings, learned=model.learned | learned | added)
+        return self.algorithm.finished(model)
 
     def _with_new_adapter(self, model: Pretrained) -> Pretrained:
         """The adapter that was asked for, or the algorithm's, in place of the starting model's."""

@@ -45,6 +45,7 @@ def test_every_contender_runs_on_the_same_tokens(flags, tmp_path, capsys):
         assert counts[name] == counts["papers"]
     assert counts["reptile-fp32"] == [3 * count for count in counts["papers"]]
     assert counts["predict-fp32"] == counts["predict-int8"] == counts["predict-papers"]
+    assert counts["adapt-head"] == counts["adapt-gradient"]
     assert len(saved["ratios"]) == len(contenders.targets(toy.CPU))
     assert all(f"| {name} |" in printed for name in counts)
 
@@ -70,6 +71,7 @@ def test_an_unknown_contender_is_refused_with_the_known_ones(flags):
 def test_every_target_compares_contenders_that_exist_in_mixed_precision():
     hardware = Hardware(torch.device("cpu"), "bf16")
     names = contenders.training(hardware) | contenders.prediction(hardware)
+    names |= contenders.adapting(hardware)
     assert {name for t in contenders.targets(hardware) for name in (t.ours, t.other)} == {
         re.sub(r"(limit-\w+)-.*", r"\1", name) for name in names
     }

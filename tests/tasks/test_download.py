@@ -11,18 +11,23 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
+from urllib.parse import quote
 
 import pooch.core
 import pytest
 
+from metaqa.data.layout import FIELD_SPLITS
 from metaqa.data.reading.loading import load
+from metaqa.data.splits import field_key, passage_key
+from metaqa.data.tasks.episodes import read_tasks
 from metaqa.data.writing.rows import write_squad
 from metaqa.errors import UserError
 from metaqa.runs.inputs import read_corpus
+from metaqa.settings import ReadSettings
 from metaqa.settings.layers import resolve
 from runners import data
 from runners.cli import guarded
-from tasks import domains
+from tasks import domains, fields
 from tasks import robustqa as download
 from tasks.fetching import _RETRIES
 
@@ -201,3 +206,34 @@ def test_the_domains_are_built_from_each_makers_format(server, tmp_path, monkeyp
     asked = len(server.asked)
     assert guarded(data.main, arguments) == 0
     assert len(server.asked) == asked
+
+
+@pytest.fixture
+def field_server(server: Any, real_data: Path) -> Any:
+    """Serves the field data sets' real files, at their makers' paths."""
+    for name, source in fields._FILES.items():
+        if not (found := next(real_data.glob(f"*/{name}.zip"), None)):
+            pytest.skip(f"the real data has no {name}.zip")
+        with zipfile.ZipFile(found) as archive:
+            for file in source["files"]:
+                server.files[quote(f"/{source['at']}/{file}")] = archive.read(file)
+    return server
+
+
+def test_the_field_benchmark_holds_out_whole_data_sets(field_server: Any, tmp_path: Path) -> None:
+    arguments = ["download", "--only", "fields", "--out", str(tmp_path), "--url", field_server.url]
+    assert guarded(data.main, arguments) == 0
+    strict = ReadSettings(strict=True)
+    splits = {name: read_tasks(tmp_path / name, strict) for name in FIELD_SPLITS}
+    assert [len(tasks) for tasks in splits.values()] == [319, 37, 44]
+    train, val, test = ({task[0].domain for task in part.values()} for part in splits.values())
+    assert (val, test) == ({"fewrel", "geneva"}, {"cuad", "geneva", "phee"})
+    assert len(train) == 5 and not train & (val | test)
+    events = [{n.split("--")[1] for n in splits[s] if "geneva" in n} for s in FIELD_SPLITS[1:]]
+    assert all(events) and not events[0] & events[1]
+    for task in (task for tasks in splits.values() for task in tasks.values()):
+        present = sum(bool(example.answers) for example in task)
+        assert present >= 32 and len(task) - present <= present / 2
+        assert len({field_key(example.question) for example in task}) == 1
+        assert len({passage_key(example.context) for example in task}) == len(task)
+    assert sum(e.unanswerable for task in splits["fields_test"].values() for e in task) > 900

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import metaqa
 import tasks
 from metaqa.data.reading.loading import load
 from metaqa.settings import ReadSettings
@@ -56,3 +57,12 @@ def test_no_passage_or_id_appears_twice(passages):
 def test_every_file_says_who_wrote_it(documents):
     assert len(documents) == 10
     assert all("model-written and model-labelled" in document["version"] for document in documents)
+
+
+@pytest.mark.parametrize(
+    ("split", "sizes"), [("fields_train", [14] * 16), ("fields_val", [28] * 3)]
+)
+def test_each_field_has_values_and_absent_cases(split, sizes):
+    found = metaqa.load_tasks(SAMPLE / split, tasks_by="question", strict=True).values()
+    assert [len(task) for task in found] == sizes
+    assert 0.1 < sum(e.unanswerable for task in found for e in task) / sum(sizes) < 0.3

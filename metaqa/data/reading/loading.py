@@ -93,7 +93,7 @@ def load_to_disk(path: Path, settings: ReadSettings) -> Iterator[list[Loaded]]:
     with closing(Disk()) as disk:
         store = _Store(disk)
         loaded = [_load_file(file, settings, False, store) for file in files_in(path)]
-        _announce(_settled(loaded, settings, store))
+        announce(_settled(loaded, settings, store))
         yield loaded
 
 
@@ -142,6 +142,11 @@ def visible(folder: Path) -> list[Path]:
     return sorted(entry for entry in entries if not _NOT_DATA.match(entry.name))
 
 
+def domain_of(path: Path) -> str:
+    """That of a file's questions, unless they name their own."""
+    return str(as_json(_EXTENSIONS.sub("", path.name) or path.name))  # it need not be UTF-8
+
+
 def is_data(path: Path) -> bool:
     return not path.is_dir() and (not path.suffix or bool(_EXTENSIONS.search(path.name)))
 
@@ -176,7 +181,7 @@ def _no_garbage_collection() -> Iterator[None]:
 
 
 def _load_file(path: Path, settings: ReadSettings, labelled: bool, store: _Store) -> Loaded:
-    name = as_json(_EXTENSIONS.sub("", path.name) or path.name)  # a name need not be UTF-8
+    name = domain_of(path)
     columns = Columns(settings.columns, keep_others=bool(store.disk))
     return _aligned(
         path, name, formats.read_records(path, settings, columns), settings, labelled, store
@@ -324,7 +329,7 @@ def _sentences(file: Loaded, kinds: Iterable[str] = FINDINGS) -> list[str]:
     ]
 
 
-def _announce(loaded: Sequence[Loaded]) -> None:
+def announce(loaded: Sequence[Loaded]) -> None:
     """A warning for each kind of finding. A clean file goes unmentioned."""
     for file in loaded:
         for sentence in _sentences(file):
@@ -332,5 +337,5 @@ def _announce(loaded: Sequence[Loaded]) -> None:
 
 
 def _announced(loaded: Sequence[Loaded]) -> list[Example]:
-    _announce(loaded)
+    announce(loaded)
     return [example for file in loaded for example in file.examples]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from metaqa.data.splits import question_key
+from metaqa.data.splits import field_key
 from metaqa.examples import Example
 
 _QUESTION_WORD = re.compile(r"\b(who|whom|whose|what|which|when|where|why|how)\b(?:\s+(\w+))?")
@@ -37,7 +37,7 @@ def by_cluster(examples: Sequence[Example], tasks: int = 32, seed: int = 0) -> l
 
 def by_question(examples: Sequence[Example]) -> list[str]:
     """Fields: the rows of a domain that ask one question, whatever its case and spacing."""
-    return [f"{example.domain}: {question_key(example.question)}" for example in examples]
+    return [f"{example.domain}: {field_key(example.question)}" for example in examples]
 
 
 def by_question_type(examples: Sequence[Example], tasks: int | None = None) -> list[str]:

@@ -43,13 +43,14 @@ def name_tasks(
     """
     if settings.tasks_by == "domain" and not settings.restyle:
         return None
-    names = iter(_built([e for examples in domains for e in examples], settings, seed))
+    names = iter(task_names([e for examples in domains for e in examples], settings, seed))
     suffixes = ["", *(f"/{style}" for style in settings.restyle)]
     each = [[next(names) for _ in examples] for examples in domains]
     return [[name + suffix for suffix in suffixes for name in own] for own in each]
 
 
-def _built(examples: list[Example], settings: TaskSettings, seed: int) -> list[str]:
+def task_names(examples: list[Example], settings: TaskSettings, seed: int) -> list[str]:
+    """The task of each example, by the builder that the settings name."""
     how = settings.tasks_by
     if how == "domain":
         return [example.domain for example in examples]

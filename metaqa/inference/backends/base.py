@@ -1,22 +1,29 @@
 """What the answering pipeline needs from whatever runs the network."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
 
 from metaqa.data.windows import Windows
 from metaqa.errors import UserError, option
+from metaqa.heads.reading import States
+
+_WINDOWS_AT_ONCE = 32
 
 
 class Backend(Protocol):
     """Runs one network on windows."""
 
+    @property
+    def depth(self) -> int:
+        """The number of the encoder's layers."""
+
     def logits(self, windows: Windows) -> list[np.ndarray]:
         """Each window's start and end logits, [2, tokens]."""
 
-    def token_states(self, windows: Windows, layers: Sequence[int]) -> list[np.ndarray]:
-        """Each window's states, [layers, tokens, width]. Layer 0 is the embeddings."""
+    def read(self, windows: Windows, layers: Sequence[int]) -> list[States]:
+        """Each window's token states at these layers, and its logits. Layer 0 is the embeddings."""
 
 
 def chosen_layers(layers: Sequence[int], depth: int) -> list[int]:
@@ -24,3 +31,10 @@ def chosen_layers(layers: Sequence[int], depth: int) -> list[int]:
     if not layers or not all(isinstance(n, int) and -depth - 1 <= n <= depth for n in layers):
         raise UserError(f"{option('layers', layers)}: pass layers from 0 to {depth}, or -1")
     return [number % (depth + 1) for number in layers]
+
+
+def read_in_parts(backend: Backend, windows: Windows, layers: Sequence[int]) -> Iterator[States]:
+    """As `Backend.read`, with only a few windows' states in memory at once."""
+    for at in range(0, len(windows), _WINDOWS_AT_ONCE):
+        rows = np.arange(at, min(at + _WINDOWS_AT_ONCE, len(windows)))
+        yield from backend.read(windows.select(rows), layers)

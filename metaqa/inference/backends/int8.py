@@ -39,4 +39,5 @@ def as_int8(model: Pretrained) -> Pretrained | Exported:
         return model
     exact = reader_graph(model.network, model.settings.windows.window_tokens)
     graph, tokenizer = quantise_graph(exact).SerializeToString(), model.tokenizer.backend_tokenizer
-    return Exported(open_session(graph), tokenizer, model.settings, graph, model.trained_on)
+    about = model.trained_on, model.heads, model.card
+    return Exported(open_session(graph), tokenizer, model.settings, graph, *about)

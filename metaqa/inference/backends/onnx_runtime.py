@@ -11,8 +11,11 @@ import numpy as np
 
 from metaqa.data.windows import Windows
 from metaqa.errors import UserError
+from metaqa.heads.reading import States
 from metaqa.inference.backends.base import chosen_layers
 from metaqa.storage.exported import STATES, Exported, open_session
+
+_LOGITS = ["start_logits", "end_logits"]
 
 
 @dataclass(frozen=True)
@@ -21,17 +24,23 @@ class OnnxBackend:
 
     model: Exported
 
-    def logits(self, windows: Windows) -> list[np.ndarray]:
-        return _run(self.model.session, None, windows)
+    @property
+    def depth(self) -> int:
+        return len(self._session_with_states.get_outputs()) - len(_LOGITS) - 1
 
-    def token_states(self, windows: Windows, layers: Sequence[int]) -> list[np.ndarray]:
-        session = self._session_with_states
-        numbers = chosen_layers(layers, len(session.get_outputs()) - 1)
-        return _run(session, [f"{STATES}{number}" for number in numbers], windows)
+    def logits(self, windows: Windows) -> list[np.ndarray]:
+        return [np.concatenate(both) for both in _run(self.model.session, _LOGITS, windows)]
+
+    def read(self, windows: Windows, layers: Sequence[int]) -> list[States]:
+        names = [f"{STATES}{number}" for number in chosen_layers(layers, self.depth)]
+        return [
+            States(np.concatenate(states, 2)[0], np.concatenate([start, end]).T)
+            for start, end, *states in _run(self._session_with_states, _LOGITS + names, windows)
+        ]
 
     @cached_property
     def _session_with_states(self) -> Any:
-        """A second session, whose outputs are the token states that lie inside the graph."""
+        """A second session, which also gives the token states that lie inside the graph."""
         import onnx
 
         source = self.model.graph
@@ -39,17 +48,16 @@ class OnnxBackend:
         names = [name for node in model.graph.node for name in node.output if STATES in name]
         if not names:
             raise UserError("this export holds no token states; export its source model again")
-        del model.graph.output[:]
         model.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, names))
         return open_session(model.SerializeToString())
 
 
-def _run(session: Any, outputs: list[str] | None, windows: Windows) -> list[np.ndarray]:
+def _run(session: Any, outputs: list[str], windows: Windows) -> list[list[np.ndarray]]:
     names = [given.name for given in session.get_inputs()]  # token ids, and maybe types
 
-    def run(row: int) -> np.ndarray:
+    def run(row: int) -> list[np.ndarray]:
         inputs = (ids[None].astype(np.int64) for ids in windows.inputs(row))
-        return np.concatenate(session.run(outputs, dict(zip(names, inputs, strict=False))))
+        return list(session.run(outputs, dict(zip(names, inputs, strict=False))))
 
     with ThreadPoolExecutor(_cores()) as pool:
         return list(pool.map(run, range(len(windows))))

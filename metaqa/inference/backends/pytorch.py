@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from metaqa.data.windows import Window, Windows
+from metaqa.heads.reading import States
 from metaqa.inference.backends.base import chosen_layers
 from metaqa.modeling.batching import Batch, packs
 from metaqa.modeling.hardware import Hardware
@@ -30,14 +30,18 @@ class TorchBackend:
                 logits += [row[:, :n] for row, n in zip(both, batch.lengths, strict=True)]
         return logits
 
-    def token_states(self, windows: Windows, layers: Sequence[int]) -> list[np.ndarray]:
-        states = []
+    @property
+    def depth(self) -> int:
+        return self.network.depth
+
+    def read(self, windows: Windows, layers: Sequence[int]) -> list[States]:
+        found: list[States] = []
+        numbers = chosen_layers(layers, self.depth)
         with self.network.evaluating(), self.hardware.autocast():
             for batch in self._batches(windows):
-                every = self.network.layer_states(batch)
-                wanted = torch.stack([every[n] for n in chosen_layers(layers, len(every) - 1)])
-                states += [part.numpy() for part in wanted.float().cpu().split(batch.lengths, 1)]
-        return states
+                ends, both = np.cumsum(batch.lengths)[:-1], self.network.read(batch, numbers)
+                found += map(States, *(np.split(t.float().cpu().numpy(), ends) for t in both))
+        return found
 
     def _batches(self, windows: Windows) -> Iterator[Batch]:
         everything = [Window(windows, row) for row in range(len(windows))]

@@ -16,7 +16,7 @@ from metaqa.studies.report.results import RowScores, SplitScores, StudyResults
 
 T = TypeVar("T")
 Named = tuple[str, str, Figure | None]  # file name, title, picture
-_SHOTS = "adapt.shots"
+_SHOTS = ("adapt.shots", "score.shots")
 _LINES_AT_ONCE = 10
 _DRAWN_TOGETHER = {"train": ("warm_start", "train"), "adapt": ("adapt",)}
 
@@ -89,8 +89,9 @@ def _differences(split: SplitScores) -> Figure | None:
 def _shots(split: SplitScores) -> Figure | None:
     lines: dict[str, dict[float, RowScores]] = defaultdict(dict)
     for entry in split.entries.values():
-        if _SHOTS in (point := dict(entry.row.point)):
-            shots = point.pop(_SHOTS)
+        point = dict(entry.row.point)
+        if key := next((key for key in _SHOTS if key in point), None):
+            shots = point.pop(key)
             lines[label(entry.row.arm, point)][math.inf if shots == "None" else shots] = entry
     if not lines:
         return None

@@ -9,6 +9,7 @@ from torch.optim import Optimizer
 from metaqa.data.tasks.source import TaskSource
 from metaqa.modeling.model import SpanModel
 from metaqa.settings import MetaSettings, OptimiserSettings
+from metaqa.storage.pretrained import Pretrained
 from metaqa.training.algorithms.optimisers import outer_optimiser, scheduled, set_lr
 from metaqa.training.distributed import World
 from metaqa.training.heap import HeapTrimmer
@@ -59,6 +60,10 @@ class Algorithm(ABC):
         """What is saved with the model, as `reader.learned`: whatever `shared_state` adds."""
         state = self.shared_state()
         return {key: state[key] for key in state if key not in ("model", "optimiser", "data")}
+
+    def finished(self, model: Pretrained) -> Pretrained:
+        """The model as it is validated and saved, given the weights and `learned_state`."""
+        return model
 
     def rank_state(self) -> dict[str, Any]:
         """State that is this rank's own."""

@@ -1,0 +1,174 @@
+"""Episodes: adapting to many draws of a few labels of each task, in memory, and scoring each."""
+
+import logging
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from metaqa.data.cache import fingerprint
+from metaqa.data.tasks.episodes import Episode, Tasks, TooFewQuestionsError, draw_episode
+from metaqa.errors import UserError, option, some
+from metaqa.evaluation.metrics import score_question
+from metaqa.evaluation.task_scores import mean_with_interval
+from metaqa.examples import Example, Prediction
+from metaqa.inference.adapter_choice import adapter_name, gradient_tuning, own_adapter
+from metaqa.inference.backends.remembering import RememberingBackend
+from metaqa.inference.reader import Reader
+from metaqa.progress import quietly, tracked
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """Which episodes to draw. Draw n of every task is decided by `seed` + n alone."""
+
+    shots: Sequence[int]
+    episodes: int = 5
+    seed: int = 0
+    queries: int | None = None  # as in `draw_episode`
+    labels: Tasks | None = None  # by task, where the support comes from other questions
+
+    def draw(self, name: str, task: Sequence[Example]) -> list[tuple[int, Episode]]:
+        """Each episode with its seed. With no labels there is nothing to draw, so there is one."""
+        labels = None if self.labels is None else self.labels.get(name, [])
+        return [
+            (seed, draw_episode(task, shots, seed, queries=self.queries, labels=labels))
+            for shots in self.shots
+            for seed in range(self.seed, self.seed + (self.episodes if shots else 1))
+        ]
+
+    def usable(self, tasks: Tasks) -> Tasks:
+        """The tasks that are large enough for every episode, so that all means cover the same."""
+        kept, small = {}, []
+        for name, task in tasks.items():
+            try:
+                self.draw(name, task)
+                kept[name] = task
+            except TooFewQuestionsError:
+                small.append(name)
+        why = f"too few passages for {max(self.shots)} labels and a query"
+        if not kept:
+            cure = f", or give {option('adapt_on')} the same task names" * (self.labels is not None)
+            raise UserError(f"every task has {why}; pass fewer {option('shots')}{cure}")
+        if small:
+            _log.warning("%d tasks are left out, as they have %s: %s", len(small), why, some(small))
+        return kept
+
+
+def remembering(reader: Reader, backend: RememberingBackend | None = None) -> Reader:
+    """The same reader, but it and those that gain heads from it read each window only once."""
+    same = reader.with_heads(reader.models[0].heads)
+    [finder] = same.pipeline.finders
+    finder = replace(finder, backend=backend or RememberingBackend(finder.backend))
+    same.pipeline, same.sources = replace(same.pipeline, finders=[finder]), reader.sources
+    return same
+
+
+class Outcome(NamedTuple):
+    """One episode, once it has run."""
+
+    task: str
+    episode: Episode
+    adapted: Reader
+    answers: list[Prediction]
+    seconds: float  # to adapt
+
+    def scores(self) -> list[tuple[float, float]]:
+        """EM and F1 in [0, 1], for each question of the query."""
+        pairs = zip(self.episode.query, self.answers, strict=True)
+        return [score_question(example, {example.id: answer.text}) for example, answer in pairs]
+
+
+@dataclass
+class Adapting:
+    """A reader, with the arguments of its `adapt`. What its frozen part has read is shared."""
+
+    reader: Reader
+    adapter: Any = "auto"
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    trust_code: bool = False
+
+    def __post_init__(self) -> None:
+        self._own = own_adapter(self.reader.models[0], self.adapter, self.settings, self.trust_code)
+        self.name = adapter_name(self._own)
+        if self._own is None:
+            gradient_tuning(self.settings)  # a wrong setting is refused before the slow part
+        self.forget()
+
+    def forget(self) -> None:
+        """Free the memory that sharing has taken."""
+        self._sharing = remembering(self.reader) if self.name == "head" else self.reader
+        self._lower_cache = None
+
+    def __call__(self, support: Sequence[Example], seed: int) -> Reader:
+        if not support:
+            return self.reader
+        if self._own is not None:
+            return self._sharing.adapt(support, adapter=self._own, seed=seed)
+        defaults = self.reader.adapting_defaults | {"seed": seed}
+        tuning = gradient_tuning(defaults | dict(self.settings))
+        if top := tuning.config.optimiser.top_layers:
+            tuning.lower_cache = self._lower_cache = self._lower_cache or self._frozen_part(top)
+        adapted = self.reader.adapt(support, adapter=tuning, seed=seed)
+        adapted.network.lower_cache = self._lower_cache
+        return adapted
+
+    def _frozen_part(self, top_layers: int) -> Any:
+        from metaqa.modeling.lower_layers import LowerLayerCache
+
+        network = self.reader.network
+        return LowerLayerCache(max(network.depth - top_layers, 0)) if network.packed else None
+
+
+def run_episodes(adapting: Adapting, tasks: Tasks, protocol: Protocol) -> Iterator[Outcome]:
+    """Task by task, so that only one task's shared states are in memory."""
+    for name, task in tasks.items():
+        for seed, episode in protocol.draw(name, task):
+            with quietly():
+                began = time.perf_counter()
+                adapted = adapting(episode.support, seed)
+                seconds = time.perf_counter() - began
+                answers = adapted.pipeline.answers(episode.query)
+            yield Outcome(name, episode, adapted, answers, seconds)
+        adapting.forget()
+
+
+def score_episodes(adapting: Adapting, tasks: Tasks, protocol: Protocol) -> dict[str, Any]:
+    """What `episodes --json` prints. Every task counts alike, whatever its size."""
+    tasks = protocol.usable(tasks)
+    each = sum(protocol.episodes if shots else 1 for shots in protocol.shots)
+    by_shots: dict[int, dict[str, list[tuple[float, float, float]]]] = {}
+    for outcome in tracked(run_episodes(adapting, tasks, protocol), each * len(tasks), "episode"):
+        em, f1 = (100 * fmean(values) for values in zip(*outcome.scores(), strict=True))
+        by_task = by_shots.setdefault(len(outcome.episode.support), {})
+        by_task.setdefault(outcome.task, []).append((em, f1, outcome.seconds))
+    everything = [example for task in tasks.values() for example in task]
+    labels = [example for task in (protocol.labels or {}).values() for example in task]
+    return {
+        "shots": {str(shots): _summary(by_task) for shots, by_task in by_shots.items()},
+        "model": adapting.reader.sources,
+        "adapter": adapting.name,
+        "adapter_settings": dict(adapting.settings),
+        "decoder": adapting.reader.decoder,
+        "data": fingerprint([*everything, *labels])[:16],
+        "overlap": adapting.reader.count_overlap("tasks", everything),
+        **{key: getattr(protocol, key) for key in ("episodes", "seed", "queries")},
+    }
+
+
+def _summary(by_task: Mapping[str, list[tuple[float, float, float]]]) -> dict[str, Any]:
+    """From the EM, F1 and seconds of each draw of each task."""
+    means = {name: [*map(fmean, zip(*draws, strict=True))] for name, draws in by_task.items()}
+    em, f1, seconds = zip(*means.values(), strict=True)
+    mean, interval = mean_with_interval(f1)
+    return {
+        "f1": mean,
+        "interval": interval,
+        "em": fmean(em),
+        "seconds": fmean(seconds),
+        "tasks": dict(zip(means, f1, strict=True)),
+        "draws": {name: [round(f1, 2) for _, f1, _ in draws] for name, draws in by_task.items()},
+    }

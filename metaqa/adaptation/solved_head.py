@@ -1,0 +1,133 @@
+"""The solved head as an adapter: each repeated question gets a head, and no weight changes."""
+
+import heapq
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from metaqa.data.targets import Target, every_occurrence
+from metaqa.data.windows import Windows
+from metaqa.errors import UserError, option, some
+from metaqa.examples import Example
+from metaqa.heads.head import Head, head_name
+from metaqa.heads.prior import Prior
+from metaqa.heads.reading import Reading, States, head_layers, reading_of
+from metaqa.inference.backends.base import Backend, read_in_parts
+from metaqa.inference.pipeline import SpanFinder
+from metaqa.inference.reader import Reader
+from metaqa.storage.heads import read_heads, shipped_prior
+from metaqa.storage.model_files import HEADS_FILE
+
+_log = logging.getLogger(__name__)
+_EMPTY_WINDOWS = 4  # of a labelled passage, beside those with its answer
+_MOST_TOKENS = 250_000  # of one field's labels
+
+
+@dataclass
+class SolvedHead:
+    """An `Adapter` that fits a head to each question of the labels. Others keep their answers.
+
+    Args:
+        prior: auto for the model's own, else the package's for this reader, else a plain one;
+            plain; or the folder of a run or model that has one.
+        penalty: Over 1 holds the head nearer to its prior.
+    """
+
+    prior: str = "auto"
+    penalty: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not 0 < self.penalty < np.inf:
+            raise UserError(f"the head's penalty is {self.penalty}; pass a number above 0")
+
+    def adapt(self, reader: Reader, support: Sequence[Example]) -> Reader:
+        [finder], fields = reader.pipeline.finders, defaultdict(list)
+        for example in support:
+            fields[head_name(example.question)].append(example)
+        if len(fields) == len(support) > 1:
+            _log.warning(
+                "No question repeats in these labels, and a head learns only the question that it "
+                "was fitted to. For new questions, pass %s.",
+                option("adapter", "gradient"),
+            )
+        prior = self._learned_prior(reader)
+        fitted = {name: self._fit(finder, prior, labels) for name, labels in fields.items()}
+        new = {name: head for name, head in fitted.items() if head}
+        if not new:
+            raise UserError("no label can be learned from; run `metaqa data check` on them")
+        heads = replace(finder.heads, fitted={**finder.heads.fitted, **new}, calibration=())
+        return reader.with_heads(heads)
+
+    def _learned_prior(self, reader: Reader) -> Prior | None:
+        [model] = reader.models
+        if self.prior == "plain":
+            return None
+        if self.prior == "auto":
+            return model.heads.prior or shipped_prior(model.fingerprint())
+        folder = Path(self.prior).expanduser()
+        for path in filter(Path.is_file, (folder / HEADS_FILE, folder / "model" / HEADS_FILE)):
+            if prior := read_heads(path, model.fingerprint()).prior:
+                return prior
+        raise UserError(
+            f"{self.prior}: holds no prior; pass auto, plain, or a run of `meta --algorithm head`"
+        )
+
+    def _fit(self, finder: SpanFinder, prior: Prior | None, labels: list[Example]) -> Head | None:
+        windows = finder.windows(labels)
+        _refuse_too_many(windows, labels[0].question)
+        # The next value may well be longer than the few that were shown.
+        longest = max(finder.settings.max_answer_tokens, 2 * int(windows.answer_tokens.max()))
+        layers = prior.layers if prior else head_layers(finder.backend.depth)
+        readings, lost = _readings(finder.backend, windows, labels, layers, longest)
+        if lost:
+            _log.warning(
+                "%d labels are left out, as no window holds the whole answer (raise %s): %s",
+                *(len(lost), option("overlap_tokens"), some(lost)),
+            )
+        if not readings:
+            return None
+        prior = prior or Prior.plain(layers, np.concatenate([r.states for r in readings]))
+        return Head.fit(prior, readings, longest, self.penalty)
+
+
+def _refuse_too_many(windows: Windows, question: str) -> None:
+    each = np.bincount(windows.rows["example"]).clip(max=_EMPTY_WINDOWS + 1)
+    if len(windows) and (tokens := each.sum() * windows.rows["length"].mean()) > _MOST_TOKENS:
+        raise UserError(
+            f"the labels of {question!r:.60} have about {tokens:,.0f} tokens, and a head takes "
+            f"{_MOST_TOKENS:,}; pass fewer, or {option('adapter', 'gradient')}"
+        )
+
+
+def _readings(
+    backend: Backend,
+    windows: Windows,
+    labels: Sequence[Example],
+    layers: Sequence[int],
+    longest: int,
+) -> tuple[list[Reading], list[str]]:
+    """Those of the labels that some candidate fits, and the ids of the rest."""
+    states, readings, lost = read_in_parts(backend, windows, layers), [], []
+    for example, (first, after) in zip(labels, pairwise(windows.bounds()), strict=True):
+
+        def worth(pair: tuple[int, States]) -> tuple[bool, float]:
+            """A window with the answer comes first, and then one that tempts the reader."""
+            row, (_, logits) = pair
+            return windows.rows["start"][row] > 0, float((logits[1:].max(0) - logits[0]).sum())
+
+        own = zip(range(first, after), states, strict=False)
+        count = int((windows.rows["start"][first:after] > 0).sum()) + _EMPTY_WINDOWS
+        if kept := dict(heapq.nlargest(count, own, worth)):
+            spans = np.array([(a.start, a.end) for a in example.answers]).reshape(-1, 2)
+            label = every_occurrence(example) or Target(spans)
+            chosen = windows.select(np.array(list(kept)))
+            if (reading := reading_of(chosen, list(kept.values()), longest, label)).right.any():
+                readings.append(reading)
+                continue
+        lost.append(example.id)
+    return readings, lost

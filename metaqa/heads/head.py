@@ -1,0 +1,67 @@
+"""A head that is fitted to one field, and all the heads of one reader."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from metaqa.data.splits import field_key
+from metaqa.heads.prior import Prior, tempered
+from metaqa.heads.reading import Reading
+from metaqa.heads.solver import Problem
+from metaqa.heads.spans import Spans, split_weights
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """Scores the candidates of one field. Once it is fitted, it needs no prior."""
+
+    layers: tuple[int, ...]
+    longest: int  # span, in tokens
+    matrix: np.ndarray  # [states, roles]
+    bias: np.ndarray  # [roles]
+    traits: np.ndarray  # [traits]
+
+    @classmethod
+    def fit(
+        cls, prior: Prior, labelled: Sequence[Reading], longest: int, penalty: float = 1.0
+    ) -> "Head":
+        """A `penalty` over 1 holds the weights nearer to the prior's mean."""
+        widen, sharpen = tempered(prior.tempering, len(labelled))
+        features = prior.features(np.concatenate([reading.states for reading in labelled]))
+        spread = prior.spread * widen / np.sqrt(penalty)
+        problem = Problem(features, Spans.of(labelled), prior.mean, spread)
+        u = problem.between_prototypes() if prior.prototypes else problem.solve()
+        of_tokens, of_traits = split_weights(sharpen * (prior.mean + spread * u))
+        arrays = (array.astype(np.float32) for array in (*prior.on_states(of_tokens), of_traits))
+        return cls(prior.layers, longest, *arrays)
+
+    def by_token(self, states: np.ndarray) -> np.ndarray:
+        """Each token's number for each role: all of its states that `scores` needs."""
+        return np.asarray(states @ self.matrix + self.bias)
+
+    def scores(self, reading: Reading) -> np.ndarray:
+        """Those of a reading whose states have been through `by_token`."""
+        return np.asarray(Spans.of([reading]).scores(reading.states.astype(float), self.traits))
+
+
+@dataclass(frozen=True, eq=False)
+class Heads:
+    """What a reader has beside its weights. It holds for those very weights alone."""
+
+    prior: Prior | None = None  # meta-learned for this reader
+    fitted: Mapping[str, Head] = field(default_factory=dict)  # by `head_name`
+    abstain_above: float | None = 0.0  # as in `ReaderSettings`, for the heads' own answers
+    calibration: tuple[float, ...] = ()  # likewise
+
+    def __bool__(self) -> bool:
+        return bool(self.prior or self.fitted)
+
+    def for_question(self, question: str) -> Head | None:
+        return self.fitted.get(head_name(question)) if self.fitted else None
+
+
+def head_name(question: str) -> str:
+    """A hash, so that a saved model holds no text of its labels."""
+    return hashlib.sha256(field_key(question).encode()).hexdigest()[:24]

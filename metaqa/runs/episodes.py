@@ -1,0 +1,102 @@
+"""`metaqa.episodes`: from a user's arguments to scored episodes. It needs no torch itself."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from metaqa.adaptation.episodes import Adapting, Protocol, score_episodes
+from metaqa.data.layout import find_split
+from metaqa.data.reading.in_memory import Data, aligned_examples, with_column_pairs
+from metaqa.data.splits import by_domain
+from metaqa.data.tasks.episodes import Tasks, read_tasks, regrouped
+from metaqa.errors import UserError, option
+from metaqa.examples import Example
+from metaqa.inference.reader import Reader
+from metaqa.plugins import GIVEN_CODE, import_path
+from metaqa.settings import DEFAULT_READER, ReadSettings, TaskSettings
+from metaqa.settings.layers import with_changes
+
+
+def load_tasks(
+    data: Data, *, tasks_by: str | Callable[..., Any] = "domain", **reading: Any
+) -> Tasks:
+    """Read tasks, as a dict from each one's name to its questions.
+
+    Args:
+        data: A folder with a file for each task, the name of a split such as `fields_val`, a dict
+            from names to questions, or anything else that `load_examples` takes.
+        tasks_by: domain for a task a file or a domain; question for a task for each question that
+            the rows ask; or any other task builder.
+        **reading: As for `load_examples`.
+    """
+    settings = with_changes(ReadSettings(), with_column_pairs(reading))
+    if isinstance(data, str | os.PathLike):
+        tasks = read_tasks(find_split(os.fspath(data), None), settings)
+    else:
+        tasks = by_domain(aligned_examples(data, settings))
+    if tasks_by == "domain":
+        return tasks
+    name = tasks_by if isinstance(tasks_by, str) else import_path(tasks_by)
+    token = GIVEN_CODE.set({name: tasks_by} if callable(tasks_by) else {})
+    try:
+        return regrouped(tasks, with_changes(TaskSettings(), {"tasks_by": name}))
+    finally:
+        GIVEN_CODE.reset(token)
+
+
+def episodes(
+    tasks: Data,
+    shots: int | Sequence[int] = (0, 1, 4, 16),
+    *,
+    model: Reader | str | Path = DEFAULT_READER,
+    adapter: Any = "auto",
+    episodes: int = 5,
+    queries: int | None = None,
+    adapt_on: Data | None = None,
+    tasks_by: str | Callable[..., Any] = "domain",
+    seed: int = 0,
+    trust_code: bool = False,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Adapt to many draws of a few labels of each task, and score its other questions.
+
+    Args:
+        tasks: As for `load_tasks`.
+        shots: The numbers of labels to try. At 0, the reader answers as it is.
+        model: A Reader, a hub name, a model folder, a run folder or an export.
+        adapter: As for `Reader.adapt`.
+        episodes: How many draws to make of each task, for each number of labels.
+        queries: Score this many questions of each task, the same in every draw. None: all that
+            are not on a label's passage.
+        adapt_on: Draw the labels from these tasks, of the same names.
+        tasks_by: As for `load_tasks`.
+        seed: Decides the draws, and the adapter's random choices.
+        trust_code: Import the adapter that a saved model names. It can do anything.
+        **settings: The adapter's arguments; for gradient tuning, `finetune`'s, such as `lr`.
+
+    Returns:
+        Under `shots`, for each number: the mean `f1` over tasks, its 95% `interval`, the mean
+        `seconds` to adapt, and the F1 of each of the `tasks`.
+    """
+    counts = list(dict.fromkeys([shots] if isinstance(shots, int) else shots))
+    least = {"shots": (counts, 0), "episodes": ([episodes], 1), "seed": ([seed], 0)}
+    least["queries"] = [1 if queries is None else queries], 1
+    for name, (values, floor) in least.items():
+        if not values or not all(isinstance(value, int) and value >= floor for value in values):
+            raise UserError(f"{option(name)}: pass whole numbers from {floor} up")
+    read = _tasks(tasks, tasks_by)
+    labels = None if adapt_on is None else _tasks(adapt_on, tasks_by)
+    protocol = Protocol(counts, episodes, seed, queries, labels)
+    read = protocol.usable(read)  # before the wait for the model
+    reader = model if isinstance(model, Reader) else Reader.load(model)
+    return score_episodes(Adapting(reader, adapter, settings, trust_code), read, protocol)
+
+
+def _tasks(data: Data, tasks_by: Any) -> Tasks:
+    """What `load_tasks` gave is taken as it is: its questions keep their own domains."""
+    is_loaded = isinstance(data, Mapping) and all(
+        isinstance(task, list) and task and all(isinstance(row, Example) for row in task)
+        for task in data.values()
+    )
+    return dict(data) if is_loaded and tasks_by == "domain" else load_tasks(data, tasks_by=tasks_by)  # type: ignore[arg-type]

@@ -1,0 +1,28 @@
+"""`finetune` on an export: fitting heads, which is all the adapting that needs no torch."""
+
+from pathlib import Path
+from typing import Any
+
+from metaqa.errors import UserError, option
+from metaqa.files import refuse_inputs_as_outputs
+from metaqa.inference.reader import Reader
+from metaqa.runs.inputs import input_paths, read_corpus
+from metaqa.settings.commands import FinetuneConfig
+from metaqa.storage.saving import check_destination
+
+_NEED_A_RUN = ("folds", "per_domain", "replay", "teacher", "resume")
+
+
+def adapt_export(config: FinetuneConfig) -> dict[str, tuple[dict[str, Any], dict[str, Any]]]:
+    """Write `out` as an export with the new heads. Gives each split's scores after and before."""
+    run, asked = config.run, vars(config.target) | vars(config.teaching) | vars(config.run)
+    for name in filter(asked.get, _NEED_A_RUN):
+        raise UserError(f"{option(name)} does not take an export; pass its source model")
+    refuse_inputs_as_outputs([Path(str(run.out))], [run.model, *input_paths(config)])
+    check_destination(str(run.out), run.overwrite, export=True)
+    corpus, start = read_corpus(config), Reader.load(run.model, decoder=config.scoring.decoder)
+    start.adapting_defaults = {"abstain_above": config.scoring.abstain_above}
+    settings: dict[str, Any] = config.adapting.adapter_settings
+    adapted = start.adapt(corpus.labels, adapter=config.adapting.adapter, **settings)
+    adapted.save(str(run.out), overwrite=run.overwrite)
+    return {name: (adapted.evaluate(e), start.evaluate(e)) for name, e in corpus.scored.items()}

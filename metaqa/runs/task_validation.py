@@ -1,0 +1,61 @@
+"""Validating a model by what it is trained for: learning new tasks from a few labels."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from metaqa.adaptation.episodes import Adapting, Protocol, remembering, score_episodes
+from metaqa.data.tasks.episodes import Tasks
+from metaqa.errors import DivergedError, option
+from metaqa.inference.backends.remembering import RememberingBackend
+from metaqa.modeling.hardware import Hardware
+from metaqa.modeling.model import SpanModel
+from metaqa.runs.adapting import reader_in_run
+from metaqa.runs.validation import short_tuning
+from metaqa.settings.commands import Config
+from metaqa.storage.pretrained import Pretrained
+
+_log = logging.getLogger(__name__)
+_DRAWS, _QUERIES = 2, 16
+
+
+def validation_protocol(config: Config) -> Protocol:
+    """The same episodes, whatever the run's seed."""
+    scoring = config.scoring
+    return Protocol([scoring.val_shots], _DRAWS, 0, scoring.val_questions or _QUERIES)
+
+
+class TaskValidator:
+    """The training loop's evaluator. `current` gives the model that is being trained."""
+
+    def __init__(
+        self, config: Config, current: Callable[[], Pretrained], hardware: Hardware, tasks: Tasks
+    ) -> None:
+        self.config, self.current, self.hardware, self.tasks = config, current, hardware, tasks
+        self._read: dict[str, RememberingBackend] = {}  # by the latest weights' fingerprint
+        self._results: dict[float | None, dict[str, Any]] = {}  # by F1
+
+    def __call__(self, _network: SpanModel) -> dict[str, float]:
+        try:
+            result = self._scored(self.current())
+        except DivergedError:  # of a throw-away copy, and so no reason to end the run
+            _log.warning("Adapting to a validation task diverged; lower %s.", option("adapt_lr"))
+            return {"em": 0.0, "f1": 0.0}
+        [row] = result["shots"].values()
+        self._results[row["f1"]] = result
+        return {"em": row["em"], "f1": row["f1"]}
+
+    def result_of(self, kept: Pretrained, f1: float | None) -> dict[str, Any]:
+        """What `episodes` gives for the kept model, which may have been scored already."""
+        return self._results.get(f1) or self._scored(kept)
+
+    def _scored(self, model: Pretrained) -> dict[str, Any]:
+        reader, shots = reader_in_run(self.config, model, self.hardware), self.config.scoring
+        if model.settings.adapter == "head":
+            weights, [finder] = model.fingerprint(), reader.pipeline.finders
+            self._read = {weights: self._read.get(weights) or RememberingBackend(finder.backend)}
+            reader = remembering(reader, self._read[weights])
+        adapter = model.adapter or short_tuning(self.config, model, self.hardware, shots.val_shots)
+        return score_episodes(
+            Adapting(reader, adapter), self.tasks, validation_protocol(self.config)
+        )

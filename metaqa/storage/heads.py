@@ -1,0 +1,84 @@
+"""A reader's heads and prior as one safetensors file, and the priors that come with the package."""
+
+import json
+from collections import defaultdict
+from dataclasses import fields
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from metaqa.errors import UserError
+from metaqa.files import check_version
+from metaqa.heads.head import Head, Heads
+from metaqa.heads.prior import Prior
+from metaqa.storage.checks import first_line
+
+PRIORS = Path(__file__).with_name("priors")
+_FORMAT_VERSION = 1
+_Part = TypeVar("_Part", Head, Prior)
+_PRIOR = "prior"  # the name of that part; a head's is a hash
+
+
+def write_heads(heads: Heads, fingerprint: str, path: Path) -> None:
+    """`fingerprint` is that of the reader's weights."""
+    parts = {**heads.fitted, **({_PRIOR: heads.prior} if heads.prior else {})}
+    arrays, plain = {}, defaultdict[str, dict[str, Any]](dict)
+    for name, part in parts.items():
+        for key, value in vars(part).items():
+            if isinstance(value, np.ndarray):
+                arrays[f"{name}/{key}"] = np.ascontiguousarray(value, np.float32)
+            else:
+                plain[name][key] = value
+    about = {
+        "format_version": _FORMAT_VERSION,
+        "reader": fingerprint,
+        "parts": plain,
+        "abstain_above": heads.abstain_above,
+        "calibration": heads.calibration,
+    }
+    save_file(arrays, path, {"heads": json.dumps(about)})
+
+
+def read_heads(path: Path, fingerprint: str) -> Heads:
+    """Those of the reader with this `fingerprint`. Another reader's are refused."""
+    try:
+        with safe_open(path, "numpy") as file:
+            about = _about(file)
+            check_version(about["format_version"], _FORMAT_VERSION, path)
+            own = about["parts"].pop(_PRIOR, None)
+            prior = own and _part(Prior, file, _PRIOR, own)
+            fitted = {name: _part(Head, file, name, own) for name, own in about["parts"].items()}
+        heads = Heads(prior, fitted, about["abstain_above"], tuple(about["calibration"]))
+        reader = about["reader"]
+    except UserError:
+        raise
+    except (OSError, SafetensorError, ValueError, LookupError, TypeError) as error:
+        raise UserError(f"{path}: is damaged ({first_line(error)}); restore it") from error
+    if reader != fingerprint:
+        raise UserError(f"{path}: was fitted on other weights than this reader's; fit it again")
+    return heads
+
+
+@cache
+def shipped_prior(fingerprint: str) -> Prior | None:
+    """The package's prior for the reader with these weights, if it has one."""
+    for path in sorted(PRIORS.glob("*.safetensors")):
+        with safe_open(path, "numpy") as file:
+            if _about(file)["reader"] == fingerprint:
+                return read_heads(path, fingerprint).prior
+    return None
+
+
+def _about(file: Any) -> Any:
+    return json.loads(file.metadata()["heads"])
+
+
+def _part(kind: type[_Part], file: Any, name: str, plain: dict[str, Any]) -> _Part:
+    keys = [field.name for field in fields(kind) if field.name not in plain]
+    arrays = {key: file.get_tensor(f"{name}/{key}") for key in keys}
+    values: dict[str, Any] = plain | arrays | {"layers": tuple(plain["layers"])}
+    return kind(**values)
