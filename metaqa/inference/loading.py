@@ -65,10 +65,14 @@ def build_pipeline(
 
 
 def load_model(name: str | Path, hardware: Hardware) -> Pretrained:
-    """A torch model. If metaqa saved no threshold for it, it abstains if it was trained to."""
+    """A torch model, ready to answer."""
     from metaqa.storage.pretrained import Pretrained
 
-    model = Pretrained.load(name)
+    return ready_to_answer(Pretrained.load(name), hardware)
+
+
+def ready_to_answer(model: Pretrained, hardware: Hardware) -> Pretrained:
+    """On the device. If metaqa saved no threshold for it, it abstains if it was trained to."""
     model.network.to(hardware.device)
     if model.is_foreign and knows_how_to_abstain(build_pipeline([model], hardware)):
         model.settings = replace(model.settings, abstain_above=UNFITTED_THRESHOLD)

@@ -15,7 +15,8 @@ from metaqa.data.splits import split_into_folds
 from metaqa.data.tasks.sampling import Sampler
 from metaqa.errors import DivergedError, option
 from metaqa.evaluation.calibration import fit_calibration
-from metaqa.inference.loading import build_pipeline
+from metaqa.inference.adapter_choice import adapter_name
+from metaqa.inference.loading import build_pipeline, ready_to_answer
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import SpanModel
@@ -68,6 +69,8 @@ class Run:
         if isinstance(config, FinetuneConfig):
             self._adapter = RunAdapter(config, self._start, self.hardware)
         is_for_a_head = isinstance(config, MetaConfig) and config.meta.algorithm in HEAD_ALGORITHMS
+        if is_for_a_head or (self._adapter and adapter_name(self._adapter.own) == "head"):
+            ready_to_answer(self._start, self._exact)  # other questions must keep their answers
         if self.world.is_first and not (is_for_a_head or (self._adapter and self._adapter.own)):
             forecast.announce_time(config, self.corpus, self._start, self.hardware, self.world.size)
         splits = self.corpus.scored if self.world.is_first else {}

@@ -50,10 +50,10 @@ class Trainer:
         passages = passage_hashes(example for part in sets for example in part.examples)
         own = [domain for domain in self.sampler.domains if domain.share is None]  # not replayed
         lengths, blanks = [d.answer_tokens for d in own], any(d.has_unanswerable for d in own)
-        settings = fit_decoding(start.settings, config.scoring, lengths, blanks)
-        self._model = replace(
-            without_heads(start), settings=settings, trained_on=start.trained_on | passages
-        )
+        self._model = replace(start, trained_on=start.trained_on | passages)
+        if any(weight.requires_grad for weight in start.network.qa.parameters()):
+            settings = fit_decoding(start.settings, config.scoring, lengths, blanks)
+            self._model = replace(without_heads(self._model), settings=settings)
         if not isinstance(config, FinetuneConfig):
             self._model = self._with_new_adapter(self._model)
         self.loop: TrainingLoop | None = None

@@ -12,7 +12,6 @@ from metaqa.data.targets import Target
 from metaqa.data.tasks.sampling import Sampler
 from metaqa.data.windows import Window
 from metaqa.errors import UserError, option
-from metaqa.heads.head import Heads
 from metaqa.heads.reading import Reading, States, head_layers, kept_tokens, reading_of
 from metaqa.inference.backends.pytorch import TorchBackend
 from metaqa.modeling.batching import collate
@@ -85,7 +84,8 @@ class HeadPrior(MetaAlgorithm):
         return self.learner.through_solver(support, query)
 
     def finished(self, model: Pretrained) -> Pretrained:
-        return replace(model, heads=Heads(self.learner.as_prior(self.prototypes)), learned={})
+        heads = replace(model.heads, prior=self.learner.as_prior(self.prototypes))
+        return replace(model, heads=heads, learned={})
 
     def _labelled(self, windows: Sequence[Window]) -> Labelled:
         return self.learner.labelled(*self._read(windows), self.dropout)
