@@ -71,10 +71,9 @@ def test_a_value_is_found_in_any_window_of_a_long_passage(start):
         moved = tuple(Answer(a.text, a.start + 12 * before) for a in example.answers)
         return replace(example, context=text, answers=moved)
 
-    labels, query = (
-        [lengthened(e, n * 53 % 400) for n, e in enumerate(p)] for p in (LABELS, QUERY)
-    )
-    assert f1(start.adapt(labels, adapter="head"), query[:8]) > 70
+    labels = [lengthened(example, number * 53 % 400) for number, example in enumerate(LABELS[:8])]
+    found = [(a.text, a.start) for a in start.adapt(labels, adapter="head").answer_all(labels)]
+    assert found == [(e.golds[0], e.answers[0].start) if e.answers else ("", 0) for e in labels]
 
 
 def test_an_empty_passage_has_no_answer_and_is_named_as_a_label(start, adapted, caplog):

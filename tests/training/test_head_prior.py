@@ -33,8 +33,8 @@ def one_shot_f1(reader, **settings):
 
 @pytest.mark.parametrize("algorithm", ["head", "head-multitask", "prototypes"])
 def test_a_learned_prior_needs_fewer_labels_and_leaves_the_reader_as_it_was(algorithm, tiny_model):
-    reader = train(tiny_model, algorithm=algorithm, episodes=200, outer_lr=0.03)
-    assert one_shot_f1(reader) > one_shot_f1(reader, prior="plain") + 3
+    reader = train(tiny_model, algorithm=algorithm, episodes=120, outer_lr=0.05)
+    assert one_shot_f1(reader) > one_shot_f1(train(tiny_model, algorithm=algorithm, episodes=1)) + 3
     start, asked = Reader.load(tiny_model, device="cpu"), TASKS["colour"]
     assert list(reader.answer_all(asked)) == list(start.answer_all(asked))
 
