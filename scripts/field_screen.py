@@ -24,10 +24,16 @@ from metaqa.settings import DEFAULT_READER
 
 _Rows = Iterator[tuple[str, float]]  # a row's name, and its F1 on one episode
 _Trial = Callable[[list[Example], list[Example]], _Rows]
+_PRECISION = "bf16"  # of every gradient step
 _SHOTS, _QUERIES = 4, 16
 _SHORT_TUNING: dict[str, Any] = {"steps": 6, "batch_size": 4, "abstain_above": 0.0}
 _TRAINING: dict[str, Any] = {"model": DEFAULT_READER, "train_splits": "fields_train"}
-_TRAINING |= {"val_tasks": None, "report_splits": (), "max_questions": 2200, "precision": "fp32"}
+_TRAINING |= {
+    "val_tasks": None,
+    "report_splits": (),
+    "max_questions": 2200,
+    "precision": _PRECISION,
+}
 _ALL_LAYERS: dict[str, Any] = {"adversary": "off", "batch_size": 4, "log_every": 20}
 _EPISODES: dict[str, Any] = {"episodes": 50, "tasks_per_episode": 1}  # 600 windows
 
@@ -62,11 +68,11 @@ def _tuning(_data: Path) -> _Trial:
     reader = Reader.load()
 
     def trial(support: list[Example], query: list[Example]) -> _Rows:
-        tuned = reader.adapt(support, precision="fp32")
+        tuned = reader.adapt(support, precision=_PRECISION)
         yield "finetune", _f1(tuned, query, tuned.pipeline.abstain_above)
         yield "finetune, free to abstain", _f1(tuned, query)
         yield "finetune, then head", _f1(tuned.adapt(support, adapter="head"), query)
-        yield "six steps", _f1(reader.adapt(support, precision="fp32", **_SHORT_TUNING), query)
+        yield "six steps", _f1(reader.adapt(support, precision=_PRECISION, **_SHORT_TUNING), query)
 
     return trial
 
@@ -86,7 +92,7 @@ def _all_layers(name: str, train: Callable[..., Reader], own: dict[str, Any], da
     reader = train(data=data, **_TRAINING, **_ALL_LAYERS, **own)
 
     def trial(support: list[Example], query: list[Example]) -> _Rows:
-        tuned = reader.adapt(support, precision="fp32", **_SHORT_TUNING)
+        tuned = reader.adapt(support, precision=_PRECISION, **_SHORT_TUNING)
         yield f"{name}, then six steps", _f1(tuned, query)
 
     return trial

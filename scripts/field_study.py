@@ -17,6 +17,7 @@ from metaqa.adaptation.episodes import remembering
 from metaqa.settings import DEFAULT_READER
 
 _DISTILBERT = "distilbert/distilbert-base-uncased-distilled-squad"
+_PRECISION = "bf16"  # of every gradient step
 _QUERIES = 24
 _PENALTIES = (0.25, 1.0, 4.0)
 
@@ -34,7 +35,7 @@ def _head(prior: str, model: str = DEFAULT_READER) -> Arm:
     return Arm(model, [1, 4, 16], 5, {"adapter": "head", "prior": prior})
 
 
-_FINETUNE = {"precision": "fp32", "abstain_above": 0.0}
+_FINETUNE = {"precision": _PRECISION, "abstain_above": 0.0}
 _TOP_LAYERS = _FINETUNE | {"top_layers": 2, "steps": 6, "batch_size": 4, "lr": 1e-4, "blend": 1}
 _ARMS = {
     "reader": Arm(DEFAULT_READER, [0], 1, {}),
