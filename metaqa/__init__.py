@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from metaqa.documents.search import Documents
     from metaqa.inference.reader import Reader
     from metaqa.runs.episodes import episodes, load_tasks
+    from metaqa.tables.evaluation import score_table
+    from metaqa.tables.extraction import extract
+    from metaqa.tables.table import Table
     from metaqa.training.algorithms import Algorithm, MetaAlgorithm
     from metaqa.training.callbacks import Callback
 
@@ -28,14 +31,17 @@ __all__ = [
     "MetaAlgorithm",
     "Prediction",
     "Reader",
+    "Table",
     "UserError",
     "draw_episode",
     "episodes",
+    "extract",
     "finetune",
     "load_examples",
     "load_tasks",
     "meta_train",
     "multitask",
+    "score_table",
 ]
 __version__ = "0.1.0"
 
@@ -47,13 +53,16 @@ _LAZY = {
     "Documents": "documents.search",
     "MetaAlgorithm": "training.algorithms",
     "Reader": "inference.reader",
+    "Table": "tables.table",
     "draw_episode": "data.tasks.episodes",
     "episodes": "runs.episodes",
+    "extract": "tables.extraction",
     "finetune": "api",
     "load_examples": "data.reading.in_memory",
     "load_tasks": "runs.episodes",
     "meta_train": "api",
     "multitask": "api",
+    "score_table": "tables.evaluation",
 }
 
 

@@ -44,7 +44,7 @@ class _Flags:
     answers: Size | None = None
     """The most answers to a question. None: 1 in a file, and 3 when printed."""
     stretches: Size | None = None
-    """How many stretches to read for a question. None: 5, or with --each 3 of each document."""
+    """How many stretches to read for a question. None: 5, or with --each 24 of each document."""
     overwrite: bool = False
     """Replace --out even if it was edited, or metaqa did not write it."""
     reader: ReaderFlags = ReaderFlags()

@@ -22,6 +22,7 @@ COMMANDS = {
     "episodes": "adapt to many draws of a few labels a task, and score the rest",
     "predict": "answer the questions in a file",
     "ask": "answer questions from a folder of documents",
+    "extract": "fill a table from documents, and learn its columns from filled rows",
     "suggest": "pick the questions to label next",
     "evaluate": "score a model or a predictions file, and show its errors",
     "export": "write an ONNX reader, which answers without torch",

@@ -27,7 +27,7 @@ from runners.answering import (
     say_if_uncalibrated,
 )
 from runners.cli import guarded
-from runners.tables import print_coverage, print_scores, with_interval
+from runners.tables import print_coverage, print_scores, print_table_scores, with_interval
 
 if TYPE_CHECKING:
     from metaqa.inference.reader import Reader
@@ -48,6 +48,10 @@ class Flags:
     against: Path | None = None
     """Another model or predictions file. Gives the difference, with a paired 95% interval.
     Such a model abstains at the threshold that is best for these labels, unless a flag sets one."""
+    fields: Path | None = None
+    """The fields of a table. --gold and --predictions are then tables, with a row a document."""
+    documents: Path | None = None
+    """A table's documents. They tell a value that was never read from a missed one."""
     json: bool = False
     """Print JSON."""
     reader: ReaderFlags = ReaderFlags()
@@ -64,8 +68,30 @@ def main(argv: Sequence[str]) -> None:
         raise UserError("pass either --predictions or --model")
     reports = [flags.report] if flags.report else []
     inputs = [flags.gold, flags.predictions, flags.against, *flags.model]
+    inputs += [flags.fields, flags.documents]
     with claim_outputs(reports, (".html", ".htm"), inputs, flags.overwrite) as outputs:
-        _evaluate(flags, outputs)
+        (_evaluate_table if flags.fields or flags.documents else _evaluate)(flags, outputs)
+
+
+def _evaluate_table(flags: Flags, outputs: Outputs) -> None:
+    if not flags.fields or not flags.predictions or flags.against:
+        raise UserError("to score a table, pass --gold, --fields and one table as --predictions")
+    from metaqa.tables.evaluation import judge_table
+    from metaqa.tables.report import write_report
+
+    given = flags.gold, flags.predictions, flags.fields, flags.documents
+    scores, verdicts = judge_table(*given, flags.read.encoding)
+    title = f"{flags.gold}: {flags.predictions}"
+    if flags.report:
+        with outputs.writing(flags.report) as staged:
+            write_report(staged, title, scores, verdicts)
+        log.info("Wrote %s.", (outputs.set_aside or [flags.report])[0])
+    if count := scores["labels_left_out"]:
+        log.warning("%d cells are left out, as a person gave them and the model did not.", count)
+    if flags.json:
+        print(json.dumps(scores, indent=2))
+    else:
+        print_table_scores(title, scores["fields"] | {"all fields": scores["all"]})
 
 
 def _evaluate(flags: Flags, outputs: Outputs) -> None:

@@ -71,13 +71,14 @@ def cached_arrays(kind: str, key: list[Any], compute: Callable[[], _Arrays]) -> 
         with suppress(OSError, NotImplementedError):  # the lock only saves doing the work twice
             folder.mkdir(parents=True, exist_ok=True)
             stack.enter_context(FileLock(path.with_suffix(".lock")))
-        if (arrays := _read(path)) is None:
+        if (arrays := read_arrays(path)) is None:
             arrays = compute()
-            _write(path, arrays)
+            write_arrays(path, arrays)
         return arrays
 
 
-def _read(path: Path) -> _Arrays | None:
+def read_arrays(path: Path) -> _Arrays | None:
+    """None if the file is missing or damaged."""
     try:
         with path.open("rb") as file, np.load(file) as arrays:
             return dict(arrays)
@@ -88,7 +89,8 @@ def _read(path: Path) -> _Arrays | None:
         return None
 
 
-def _write(path: Path, arrays: _Arrays) -> None:
+def write_arrays(path: Path, arrays: _Arrays) -> None:
+    """A cache that cannot be written gets a warning, and is done without."""
     try:
         with atomic(path) as partial:
             np.savez(partial, **arrays)

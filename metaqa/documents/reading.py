@@ -1,5 +1,6 @@
 """Reading the documents of a folder, and naming what cannot be read."""
 
+import hashlib
 import logging
 import os
 import shlex
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from metaqa.data.reading.text import check_size, decode
 from metaqa.documents.formats.content import Content, Place
+from metaqa.documents.store import Store, open_store
 from metaqa.errors import UserError, printable, some
 from metaqa.progress import tracked
 
@@ -28,6 +30,7 @@ _READERS = {
     ".pdf": ("pdf.document", "read_pdf"),
     ".docx": ("word.body", "read_word"),
 }
+_SLOW_TO_READ = (".pdf", ".docx")  # so their text is kept in the store
 _EXTRA_PACKAGES = "pypdfium2 pyspellchecker selectolax webencodings"
 
 
@@ -41,41 +44,66 @@ class Document:
         return bisect_right(self.page_starts, offset) or None
 
 
-def read_documents(path: Path, encoding: str) -> tuple[list[Document], dict[str, str]]:
-    """Those of a file or a folder and its subfolders, and why each other one was passed over."""
-    if not path.exists():
-        raise UserError(f"{path}: no such file or folder; check the path")
-    decode(b"", encoding)  # an unknown encoding is said once
-    root, passed_over = path if path.is_dir() else path.parent, dict[str, str]()
-    files = sorted(_files(path, passed_over)) if path.is_dir() else [path]
-    documents, unknown, linked = [], [], set[Path]()
-    for file in tracked(files, len(files), "document"):
-        name = _name(file, root)
-        if file.suffix.lower() not in _READERS:
-            unknown.append(file)
-            continue
+class Folder:
+    """A file, or a folder and its subfolders, read one document at a time.
+
+    `passed_over` says why each file that has been tried was not read.
+    """
+
+    def __init__(self, path: Path, encoding: str, store: Store) -> None:
+        if not path.exists():
+            raise UserError(f"{path}: no such file or folder; check the path")
+        decode(b"", encoding)  # an unknown encoding is said once
+        self.path, self._encoding, self._store = path, encoding, store
+        self._root, self.passed_over = path if path.is_dir() else path.parent, dict[str, str]()
+        files = sorted(_files(path, self.passed_over)) if path.is_dir() else [path]
+        self._unknown = [file for file in files if file.suffix.lower() not in _READERS]
+        self._files = {_name(f, self._root): f for f in files if f.suffix.lower() in _READERS}
+        self.names, self._linked, self._has_read = list(self._files), set[Path](), False
+
+    def read(self, name: str) -> Document | None:
+        """None if it is passed over."""
+        file = self._files[name]
         try:
-            content = _read(file, root, encoding)
-            documents.append(Document(name, content.text, content.page_starts))
-            linked.update(content.linked)
+            content = _read(file, self._root, self._encoding, self._store)
         except ImportError as error:
             command = f"{shlex.quote(sys.executable)} -m pip install --upgrade {_EXTRA_PACKAGES}"
             raise UserError(f"{file}: reading it needs `{command}` ({error})") from error
         except UserError as error:
-            passed_over[name] = str(error)
+            self.passed_over[name] = str(error)
         except Exception as error:  # each library passes on whatever its parsers raise
             cause = (str(error).strip() or type(error).__name__).splitlines()[0]
-            passed_over[name] = f"it is damaged, or cannot be opened ({cause})"
-    for name, why in passed_over.items():
-        _warn(root / name, f"passed over: {why}")
-    kinds = ", ".join(_READERS)
-    others = [_name(file, root) for file in unknown if Path(os.path.realpath(file)) not in linked]
-    if others:
-        _warn(root, f"passed over, as not {kinds}: {some(others, 20)}")
-    if not documents:
-        cure = next((f"{name}: {why}" for name, why in passed_over.items()), f"pass {kinds} files")
-        raise UserError(f"{path}: holds no document that can be read; {cure}")
-    return documents, passed_over | dict.fromkeys(others, f"it is not {kinds}")
+            self.passed_over[name] = f"it is damaged, or cannot be opened ({cause})"
+        else:
+            self._linked.update(content.linked)
+            self._has_read = True
+            return Document(name, content.text, content.page_starts)
+        return None
+
+    def finish(self) -> dict[str, str]:
+        """Once every name has been tried: warn of the files that were not read, and give them."""
+        root, failed, kinds = self._root, self.passed_over, ", ".join(_READERS)
+        for name, why in failed.items():
+            _warn(root / name, f"passed over: {why}")
+        others = [
+            _name(f, root) for f in self._unknown if Path(os.path.realpath(f)) not in self._linked
+        ]
+        if others:
+            _warn(root, f"passed over, as not {kinds}: {some(others, 20)}")
+        if not self._has_read:
+            cure = next((f"{name}: {why}" for name, why in failed.items()), f"pass {kinds} files")
+            raise UserError(f"{self.path}: holds no document that can be read; {cure}")
+        return failed | dict.fromkeys(others, f"it is not {kinds}")
+
+
+def read_documents(path: Path, encoding: str) -> tuple[list[Document], dict[str, str]]:
+    """Those of a file or a folder and its subfolders, and why each other one was passed over."""
+    with open_store() as store:
+        folder = Folder(path, encoding, store)
+        documents = [
+            folder.read(name) for name in tracked(folder.names, len(folder.names), "document")
+        ]
+    return list(filter(None, documents)), folder.finish()
 
 
 def _files(root: Path, passed_over: dict[str, str]) -> Iterator[Path]:
@@ -91,16 +119,26 @@ def _files(root: Path, passed_over: dict[str, str]) -> Iterator[Path]:
         yield from (Path(parent, name) for name in names if not name.startswith((".", "~$")))
 
 
-def _read(file: Path, root: Path, encoding: str) -> Content:
+def _read(file: Path, root: Path, encoding: str, store: Store) -> Content:
     if not file.is_file():
         raise UserError("it is not an ordinary file")
     check_size(file.stat().st_size, _MAX_BYTES)
-    module, function = _READERS[suffix := file.suffix.lower()]
-    reader: Callable[..., Content] = getattr(
-        import_module(f"metaqa.documents.formats.{module}"), function
-    )
-    place = [Place(file, root)] if module == "html.page" else []  # pages link to style sheets
-    content = reader(file.read_bytes(), encoding, *place)
+    data, suffix = file.read_bytes(), file.suffix.lower()
+
+    def parsed() -> Content:
+        module, function = _READERS[suffix]
+        reader: Callable[..., Content] = getattr(
+            import_module(f"metaqa.documents.formats.{module}"), function
+        )
+        place = [Place(file, root)] if module == "html.page" else []  # pages link to style sheets
+        return reader(data, encoding, *place)
+
+    if suffix in _SLOW_TO_READ:
+        key = ["text", suffix, hashlib.sha256(data).hexdigest(), encoding]
+        text, pages, warnings, *_ = store.values(key, parsed)
+        content = Content(text, tuple(pages), tuple(warnings))
+    else:
+        content = parsed()
     if len(content.text) > MAX_CHARS:
         raise UserError(f"it is over the limit of {MAX_CHARS:,} characters; split it")
     for warning in content.warnings:

@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -72,11 +71,8 @@ class Documents:
         if blank := [document.name for document in documents if not document.text.strip()]:
             raise UserError(f"the document {blank[0]!r} holds no text; leave it out")
         self.texts = {document.name: document.text for document in documents}
-        self._chunks: list[Chunk] = []
-        self._bounds = [0]  # where each document's chunks start
-        for document in documents:
-            self._chunks += (Chunk(document, *place) for place in chunk_spans(document.text))
-            self._bounds.append(len(self._chunks))
+        self.by_name = {document.name: document for document in documents}
+        self._chunks = [Chunk(d, *place) for d in documents for place in chunk_spans(d.text)]
         self._keywords = Index(self._searched_texts())
         if self._keywords.is_empty and self._all_words.is_empty:
             raise UserError("the documents hold no words to search; pass others")
@@ -90,13 +86,12 @@ class Documents:
         """For the rare question that is all stop words, such as "Who is Will?"."""
         return Index(self._searched_texts(), keep_stop_words=True)
 
-    def search(self, question: str, count: int, each: bool) -> list[list[tuple[Chunk, float]]]:
-        """The best chunks with their scores: one list, or with `each` one for each document."""
+    def search(self, question: str, count: int) -> list[tuple[Chunk, float]]:
+        """The best chunks, with their scores."""
         index = self._keywords if self._keywords.can_search(question) else self._all_words
         scores = index.scores(question)
-        if not scores.any() and not each and len(scores) > count:
+        if not scores.any() and len(scores) > count:
             _log.warning("No word of %r is in the documents, so nothing is read.", question[:80])
-            return [[]]
-        groups = pairwise(self._bounds) if each else [(0, len(scores))]
-        best = (a + np.argsort(-scores[a:b], kind="stable")[:count] for a, b in groups)
-        return [[(self._chunks[i], float(scores[i])) for i in found] for found in best]
+            return []
+        best = np.argsort(-scores, kind="stable")[:count]
+        return [(self._chunks[i], float(scores[i])) for i in best]

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,17 @@ class Head:
 
 
 @dataclass(frozen=True, eq=False)
+class Column(Head):
+    """The head of one column of a table, with all else that it has learned from filled rows."""
+
+    locator: np.ndarray  # the weights of a `Locator`
+    field: dict[str, Any]  # as in a fields file, with its name
+    rows: int  # that it has learned from
+    day_first: bool | None  # how its documents write 5/8/14, if the rows have shown that
+    scores: dict[str, Any] | None  # cross-validated
+
+
+@dataclass(frozen=True, eq=False)
 class Heads:
     """What a reader has beside its weights. It holds for those very weights alone."""
 
@@ -54,9 +66,10 @@ class Heads:
     fitted: Mapping[str, Head] = field(default_factory=dict)  # by `head_name`
     abstain_above: float | None = 0.0  # as in `ReaderSettings`, for the heads' own answers
     calibration: tuple[float, ...] = ()  # likewise
+    columns: tuple[Column, ...] = ()  # of the table that `extract` saved it for
 
     def __bool__(self) -> bool:
-        return bool(self.prior or self.fitted)
+        return bool(self.prior or self.fitted or self.columns)
 
     def for_question(self, question: str) -> Head | None:
         return self.fitted.get(head_name(question)) if self.fitted else None

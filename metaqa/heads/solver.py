@@ -62,7 +62,7 @@ class Problem:
         return self._gradient(prototype_slopes(self.spans.target))
 
     def _scores(self, weights: np.ndarray) -> np.ndarray:
-        of_tokens, of_traits = split_weights(weights)
+        of_tokens, of_traits = split_weights(weights, self.spans.traits.shape[1])
         by_token = self.features @ of_tokens.astype(self.features.dtype)
         return np.asarray(self.spans.scores(by_token.astype(float), of_traits))
 
@@ -71,6 +71,21 @@ class Problem:
         by_token, of_traits = self.spans.gradients(slopes, len(self.features))
         of_tokens = self.features.T @ by_token.astype(self.features.dtype)
         return np.asarray(self.spread * np.concatenate([of_traits, of_tokens.ravel()]))
+
+
+class AnyRightProblem(Problem):
+    """Any one of a question's right candidates will do, so the fit chooses among them.
+
+    That loss is not convex. The solver finds the optimum nearest to the prior's mean.
+    """
+
+    def loss(self, u: np.ndarray) -> tuple[float, np.ndarray]:
+        spans = self.spans
+        logs = spans.log_probabilities(self._scores(self.mean + self.spread * u))
+        of_right = np.where(spans.target > 0, logs, -np.inf)
+        totals = np.logaddexp.reduceat(of_right, spans.bounds)
+        slopes = np.exp(logs) - np.exp(of_right - totals[spans.owner])
+        return u @ u / 2 - totals.sum(), u + self._gradient(slopes)
 
 
 def prototype_slopes(target: np.ndarray) -> np.ndarray:

@@ -86,6 +86,6 @@ class Spans(NamedTuple):
         return np.asarray(shifted - np.log(totals)[self.owner])
 
 
-def split_weights(weights: Array) -> tuple[Array, Array]:
+def split_weights(weights: Array, traits: int = len(TRAITS)) -> tuple[Array, Array]:
     """A head's flat weights, as the tokens', [features, roles], and the traits'."""
-    return weights[len(TRAITS) :].reshape(-1, len(ROLES)), weights[: len(TRAITS)]
+    return weights[traits:].reshape(-1, len(ROLES)), weights[:traits]

@@ -42,7 +42,7 @@ def copy_to_adapt(
 
 def without_heads(model: Pretrained) -> Pretrained:
     """For a model whose weights are about to change."""
-    if count := len(model.heads.fitted):
+    if count := len(model.heads.fitted) + len(model.heads.columns):
         _log.warning(
             "The model's %d fitted heads are not kept, as they hold for its present weights alone. "
             "To add a head and keep them, pass %s.",

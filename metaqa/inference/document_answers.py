@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 
 from metaqa.data.sentences import sentence_around
+from metaqa.documents.locating import ChunkIndex, Locator
 from metaqa.documents.search import Chunk, Documents
 from metaqa.evaluation.metrics import normalise
 from metaqa.examples import DocumentAnswer, Example, Prediction
+from metaqa.settings.tables import MOST_CHUNKS
 
 _Read = Callable[[Iterator[Example], int], Iterator[Prediction]]
-_CHUNKS, _CHUNKS_OF_EACH = 5, 3
+_CHUNKS = 5
 _SEARCH_WEIGHT = 2.0  # logits for a point of BM25
 
 
@@ -16,8 +18,10 @@ def ask_documents(
     read: _Read, question: str, documents: Documents, most: int, chunks: int | None, each: bool
 ) -> list[DocumentAnswer]:
     """See `Reader.ask`."""
-    count = chunks or (_CHUNKS_OF_EACH if each else _CHUNKS)
-    groups = documents.search(question, count, each)
+    groups = [] if each else [documents.search(question, chunks or _CHUNKS)]
+    for document in documents.by_name.values() if each else ():  # as for a table's column
+        places = Locator().chunks(ChunkIndex.of(document.text), question, chunks or MOST_CHUNKS)
+        groups.append([(Chunk(document, *place), 0.0) for place in places])
     examples = (Example(s.document.name, s.text, question) for found in groups for s, _ in found)
     predictions = read(examples, 0)
     ranked = [

@@ -164,7 +164,7 @@ class Reader:
             documents: A file or a folder; or, to index them only once, `Documents.load(folder)`.
             answers: The most answers to give. Those that the reader leaves blank are not given.
             stretches: How many of the chunks that match the question best to read. None: 5,
-                or with `each` 3 of each document.
+                or with `each` 24 of each document, which is all of a short one.
             each: Give one answer for each document instead, in their order, blank or not.
         """
         from metaqa.documents.search import Documents

@@ -57,6 +57,13 @@ def adapted_card(card: str, adapter: str, questions: int) -> str:
     return f"{card or _HEAD}\n## Adaptation\n\n{said} All above describes it before that.\n"
 
 
+def table_card(card: str, columns: int, rows: int) -> str:
+    """The card of a model that `extract` saved, in place of any earlier table's."""
+    said = f"It fills a table of {columns:,} fields, with heads from up to {rows:,} filled rows."
+    before = re.sub(r"\n## Table\n\n.*\n", "", card or _HEAD)
+    return f"{before}\n## Table\n\n{said} It holds the fields' names and questions.\n"
+
+
 def _data_line(questions: Sequence[int]) -> str:
     return f"- Data: {sum(questions):,} questions in {len(questions):,} domain" + "s" * (
         len(questions) != 1

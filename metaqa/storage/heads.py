@@ -13,19 +13,20 @@ from safetensors.numpy import save_file
 
 from metaqa.errors import UserError
 from metaqa.files import check_version
-from metaqa.heads.head import Head, Heads
+from metaqa.heads.head import Column, Head, Heads
 from metaqa.heads.prior import Prior
 from metaqa.storage.checks import first_line
 
 PRIORS = Path(__file__).with_name("priors")
 _FORMAT_VERSION = 1
-_Part = TypeVar("_Part", Head, Prior)
-_PRIOR = "prior"  # the name of that part; a head's is a hash
+_Part = TypeVar("_Part", Head, Column, Prior)
+_PRIOR, _COLUMN = "prior", "column "  # the names of those parts; a head's is a hash
 
 
 def write_heads(heads: Heads, fingerprint: str, path: Path) -> None:
     """`fingerprint` is that of the reader's weights."""
     parts = {**heads.fitted, **({_PRIOR: heads.prior} if heads.prior else {})}
+    parts |= {f"{_COLUMN}{number}": column for number, column in enumerate(heads.columns)}
     arrays, plain = {}, defaultdict[str, dict[str, Any]](dict)
     for name, part in parts.items():
         for key, value in vars(part).items():
@@ -43,22 +44,27 @@ def write_heads(heads: Heads, fingerprint: str, path: Path) -> None:
     save_file(arrays, path, {"heads": json.dumps(about)})
 
 
-def read_heads(path: Path, fingerprint: str) -> Heads:
-    """Those of the reader with this `fingerprint`. Another reader's are refused."""
+def read_heads(path: Path, fingerprint: str | None) -> Heads:
+    """Those of the reader with this `fingerprint`, if one is given. Another's are refused."""
     try:
         with safe_open(path, "numpy") as file:
             about = _about(file)
             check_version(about["format_version"], _FORMAT_VERSION, path)
             own = about["parts"].pop(_PRIOR, None)
             prior = own and _part(Prior, file, _PRIOR, own)
-            fitted = {name: _part(Head, file, name, own) for name, own in about["parts"].items()}
-        heads = Heads(prior, fitted, about["abstain_above"], tuple(about["calibration"]))
+            parts = {
+                name: _part(Column if name.startswith(_COLUMN) else Head, file, name, own)
+                for name, own in about["parts"].items()
+            }
+        fitted = {name: head for name, head in parts.items() if not isinstance(head, Column)}
+        columns = tuple(head for head in parts.values() if isinstance(head, Column))
+        heads = Heads(prior, fitted, about["abstain_above"], tuple(about["calibration"]), columns)
         reader = about["reader"]
     except UserError:
         raise
     except (OSError, SafetensorError, ValueError, LookupError, TypeError) as error:
         raise UserError(f"{path}: is damaged ({first_line(error)}); restore it") from error
-    if reader != fingerprint:
+    if fingerprint not in (None, reader):
         raise UserError(f"{path}: was fitted on other weights than this reader's; fit it again")
     return heads
 

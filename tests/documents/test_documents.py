@@ -111,7 +111,7 @@ def test_the_margin_outranks_a_better_match_with_no_answer():
 
 def test_overlapping_stretches_give_an_answer_once():
     index = Documents({"a": FILLER[:1050] + "The rent is €5. " + FILLER})
-    assert sum("€5" in chunk.text for chunk, _ in index.search("rent?", 9, False)[0]) == 2
+    assert sum("€5" in chunk.text for chunk, _ in index.search("rent?", 9)) == 2
     assert [a.text for a in ask_documents(read, "rent?", index, 9, 2, False)] == ["€5"]
 
 
@@ -128,7 +128,7 @@ def test_a_question_with_no_known_word_gets_no_answer(caplog):
 
 def test_a_script_without_spaces_is_searched_by_character():
     index = Documents({"a": "磨坊在河边。", "b": "租金是€5。", "c": "塔很高。"})
-    assert ask_documents(read, "租金多少？", index, 1, 1, False)[0].document == "b"
+    assert ask_documents(read, "租金多少？", index, 1, 1).document == "b"
 
 
 def test_a_reader_takes_a_folder_or_an_index(folder, tiny_model):

@@ -47,7 +47,7 @@ def test_hidden_paragraphs_are_left_out():
 
 def test_a_sentence_runs_on_past_a_footer_and_a_header():
     documents = Documents.load(FAULTS / "page-furniture.pdf")
-    [[(chunk, _)]] = documents.search("Who pays for the pallets?", 1, False)
+    [(chunk, _)] = documents.search("Who pays for the pallets?", 1)
     assert "by the receiving warehouse. Sacks" in chunk.text
     assert "Sheet" not in chunk.text and "Flour supply" not in chunk.text
     words = ("receiving", "warehouse", "Either")
@@ -66,5 +66,5 @@ def test_a_sentence_runs_on_past_a_footer_and_a_header():
     ],
 )
 def test_search_finds_the_document(folder, question, name):
-    [[(chunk, score)]] = Documents.load(FAULTS / folder).search(question, 1, False)
+    [(chunk, score)] = Documents.load(FAULTS / folder).search(question, 1)
     assert chunk.document.name == name and score > 0

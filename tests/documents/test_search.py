@@ -11,7 +11,7 @@ OTHERS = {f"note{n}": f"The van is washed on day {n}." for n in range(11, 18)}
 
 
 def best(text, question):
-    [found] = Documents(OTHERS | {"z": text}).search(question, 1, False)
+    found = Documents(OTHERS | {"z": text}).search(question, 1)
     return [chunk.document.name for chunk, score in found if score > 0]
 
 
@@ -53,7 +53,7 @@ def test_another_word_is_not_found(text, question):
 
 def test_the_manuals_question_finds_the_supplier():
     documents = Documents.load(ROOT / "docs/example/contracts")
-    [found] = documents.search("Who is the supplier?", 5, False)
+    found = documents.search("Who is the supplier?", 5)
     assert found[0][0].document.name == "flour.md"
 
 
@@ -65,7 +65,7 @@ def test_a_lone_surrogate_is_refused(texts):
 
 
 def test_only_documents_without_any_word_are_refused():
-    assert Documents({"it": "It is."}).search("Is it?", 1, False)[0][0][1] > 0
+    assert Documents({"it": "It is."}).search("Is it?", 1)[0][1] > 0
     with pytest.raises(UserError, match="no words"):
         Documents({"-": "..."})
 

@@ -62,6 +62,7 @@ class Columns:
         NAMES | STRUCTURE | {field: (simplify(heading),) for field, heading in HEADINGS.items()}
     )
     required: ClassVar[tuple[str, ...]] = ("question", "context")
+    unread_sheets: ClassVar[tuple[str, ...]] = ()  # worksheets that only show things
 
     def __init__(self, renames: Iterable[str] = (), keep_others: bool = False) -> None:
         self.keep_others = keep_others

@@ -17,7 +17,8 @@ OWN_MARK = "own_mark"  # the field of a `checked` column in a sheet that may not
 _YES = {*"x✓✔✅☑☒√y1", "ok", "yes", "true", "1.0", "right", "correct", "checked"}
 _NO = {*"n0☐", "no", "false", "0.0", "wrong"}
 # A spreadsheet program would run such a CSV cell as a formula, so an apostrophe goes before it.
-_FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+# A lone hyphen, which says that a field is absent, is no formula.
+_FORMULA = re.compile(r"(?!-\Z)'*\s*[=+\-@]|'*[\t\r]")
 
 
 def is_suggestion(fields: dict[str, Any]) -> bool:

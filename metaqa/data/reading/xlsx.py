@@ -35,6 +35,7 @@ def rows(data: bytes | BinaryIO, columns: Columns) -> Iterator[tuple[str, Any]]:
         raise UserError(
             f"not a sound .xlsx workbook ({cause}); save it as .xlsx, or unpack it if it is a zip"
         ) from error
+    sheets = {n: grid for n, grid in sheets.items() if n not in columns.unread_sheets} or sheets
     headers = {name: tables.likeliest_header(grid, columns) for name, grid in sheets.items()}
     ranks = {name: tables.rank(header, columns) for name, header in headers.items()}
     chosen = [name for name in sheets if ranks[name][0] == len(columns.required)]

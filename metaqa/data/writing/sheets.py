@@ -63,7 +63,7 @@ def write_sheet(
             kept.append(row)
             names |= dict.fromkeys(row)
         if path.suffix.lower() == ".csv":
-            _write_csv(path, list(names), kept)
+            write_csv(path, list(names), kept)
         else:
             sheets = {
                 title: ([*{name: None for row in own for name in row}], own)
@@ -72,7 +72,7 @@ def write_sheet(
             _write_workbook(path, sheets | {"answers" if before else "Sheet": (list(names), kept)})
 
 
-def _write_csv(path: Path, names: list[str], rows: Iterable[_Row]) -> None:
+def write_csv(path: Path, names: list[str], rows: Iterable[_Row]) -> None:
     # Excel needs the byte-order mark. A file's name may hold bytes that are no characters.
     with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as handle:
         writer = csv.writer(handle)
@@ -88,7 +88,7 @@ def _write_workbook(path: Path, sheets: Mapping[str, tuple[list[str], Any]]) -> 
     from openpyxl.utils import get_column_letter
 
     cut = dict[str, int]()
-    with _workbook(path) as book:
+    with new_workbook(path) as book:
         for title, (names, rows) in sheets.items():
             if len(rows) >= MAX_ROWS or len(names) > _MAX_COLUMNS:
                 raise UserError(f"{path.name}: too many rows or columns for Excel; write .jsonl")
@@ -97,10 +97,10 @@ def _write_workbook(path: Path, sheets: Mapping[str, tuple[list[str], Any]]) -> 
                 width = _WIDTHS.get(name, min(max(len(name) + 2, 12), 40))
                 sheet.column_dimensions[get_column_letter(number)].width = width
             sheet.freeze_panes = "A2"
-            sheet.append([_cell(sheet, "", name) for name in names])
+            sheet.append([text_cell(sheet, "", name) for name in names])
             for row in rows:
                 fitted = dict(_fitted(row, cut))
-                sheet.append([_cell(sheet, name, fitted.get(name)) for name in names])
+                sheet.append([text_cell(sheet, name, fitted.get(name)) for name in names])
     for name, count in cut.items():
         how = "to the part around the answer" if name == "context" else "short"
         _log.warning(
@@ -110,7 +110,7 @@ def _write_workbook(path: Path, sheets: Mapping[str, tuple[list[str], Any]]) -> 
 
 
 @contextmanager
-def _workbook(path: Path) -> Iterator[Any]:
+def new_workbook(path: Path) -> Iterator[Any]:
     """A workbook to fill, which is then saved. A failure to write is one OSError.
 
     openpyxl's temporary files lie beside `path`, in its staging folder, and not in TMPDIR, where
@@ -168,11 +168,12 @@ def _fitted(row: _Row, cut: dict[str, int]) -> Iterator[tuple[str, Any]]:
 def fits_a_cell(text: str) -> bool:
     return len(text) < _MAX_CELL_CHARS // 7 or (
         len(text) <= _MAX_CELL_CHARS
-        and len(_escaped(text).encode("utf-16-le")) <= 2 * _MAX_CELL_CHARS
+        and len(escaped(text).encode("utf-16-le")) <= 2 * _MAX_CELL_CHARS
     )
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
+    """As a workbook must hold it."""
     return _TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
@@ -183,10 +184,11 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def _cell(sheet: Any, name: str, value: Any) -> Any:
+def text_cell(sheet: Any, name: str, value: Any) -> Any:
+    """A cell for the column `name`, in which text stays text."""
     from openpyxl.cell import WriteOnlyCell
 
-    cell = WriteOnlyCell(sheet, _escaped(value) if isinstance(value, str) else value)
+    cell = WriteOnlyCell(sheet, escaped(value) if isinstance(value, str) else value)
     if isinstance(value, str):
         cell.data_type, cell.number_format = "s", "@"  # "=1+1" is text, not a formula
     elif isinstance(value, float) and name.endswith("confidence"):

@@ -1,0 +1,4 @@
+"""Defaults for reading documents into a table."""
+
+MOST_CHUNKS = 24  # of one document for one question: about 4,000 words
+TUNE_FROM = 64  # filled rows

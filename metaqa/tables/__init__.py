@@ -1,0 +1,1 @@
+"""Filling a table from documents: a row a document, and a column a field."""

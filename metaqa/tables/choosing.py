@@ -1,0 +1,93 @@
+"""From a head's scores to a cell. Spans that spell one value pool their probability."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from metaqa.data.matching import Span
+from metaqa.documents.reading import Document
+from metaqa.inference.span_edges import trim_punctuation
+from metaqa.tables.candidates import Candidates
+from metaqa.tables.cells import Cell, Status, Value
+from metaqa.tables.fields import Field
+from metaqa.tables.values.dates import EITHER, settled, shown_order
+
+SURE = 0.7  # the least confidence of a cell that is not marked as unsure
+_POOLED, _NEGLIGIBLE = 200, 12.0  # the most spans to pool, and the furthest behind the best
+
+
+class _Pool(NamedTuple):
+    score: float  # the log of the sum over its spans
+    value: str
+    place: Span  # its best span's
+
+
+def choose(
+    document: Document,
+    column: Field,
+    candidates: Candidates,
+    scores: np.ndarray,
+    day_first: bool | None,
+    read: tuple[Span, ...] | None = None,
+) -> Cell:
+    """`scores` are the candidates' leads over "absent"."""
+    pools = _pools(document, column, candidates.places, scores, day_first)
+    if column.several:
+        taken = _apart(pools, column)
+        chances = [float(np.exp(-np.logaddexp(0, -pool.score))) for pool in taken]
+        count = sum(chance > 0.5 for chance in chances)
+        confidence = float(np.prod([max(c, 1 - c) for c in chances[: count + 1]]))
+    else:
+        taken, total = pools[:1], np.logaddexp.reduce(np.r_[0, scores])
+        chances = [float(np.exp(pool.score - total)) for pool in taken]
+        count = sum(pool.score > 0 for pool in taken)
+        confidence = chances[0] if count else float(np.exp(-total))
+    found = [
+        Value.at(document, pool.place, pool.value, chance)
+        for pool, chance in zip(taken[: count or 1], chances, strict=False)
+    ]
+    values = tuple(sorted(found[:count], key=lambda value: value.start or 0))
+    if column.type == "date" and any(EITHER in value.value for value in values):
+        confidence /= 2
+    status: Status = "unsure" if confidence < SURE else "found" if values else "absent"
+    guess = found[0] if found and status == "unsure" and not values else None
+    return Cell(status, values, round(confidence, 4), read, guess=guess)
+
+
+def _pools(
+    document: Document,
+    column: Field,
+    places: np.ndarray,
+    scores: np.ndarray,
+    day_first: bool | None,
+) -> list[_Pool]:
+    """The best first."""
+    pools: dict[str, _Pool] = {}
+    close = np.flatnonzero(scores > min(scores.max(initial=-np.inf), 0) - _NEGLIGIBLE)
+    for index in close[np.argsort(-scores[close], kind="stable")[:_POOLED]]:
+        start, end = places[index].tolist()
+        if column.type == "text":  # a token may end in stray marks, as "%)." does
+            start, end = trim_punctuation(document.text, start, end, start, max(start, end - 3))
+        if not (value := column.kind.normalise(document.text[start:end])):
+            continue
+        if column.type == "date" and EITHER in value:
+            own = shown_order(document.text)
+            value = settled(value, day_first if own is None else own)
+        known = pools.get(key := column.kind.key(value), _Pool(-np.inf, value, (start, end)))
+        pools[key] = known._replace(score=float(np.logaddexp(known.score, scores[index])))
+    return sorted(pools.values(), key=lambda pool: -pool.score)
+
+
+def _apart(pools: Sequence[_Pool], column: Field) -> list[_Pool]:
+    """Without those that overlap a better one, and names that are a better one's short form."""
+    taken: list[_Pool] = []
+    for pool in pools:
+        if taken and taken[-1].score <= 0:
+            break
+        (start, end), key = pool.place, column.kind.key(pool.value)
+        overlaps = any(start < other.place[1] and other.place[0] < end for other in taken)
+        keys = [column.kind.key(other.value) for other in taken if column.type == "name"]
+        if not overlaps and not any(key in other for other in keys):
+            taken.append(pool)
+    return taken

@@ -1,0 +1,113 @@
+"""A table's fields, from a TOML file, a list of questions or a dict."""
+
+import os
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ValidationError
+from pydantic.dataclasses import dataclass
+
+from metaqa.data.reading.columns import simplify
+from metaqa.data.reading.questions import read_questions
+from metaqa.data.reading.text import decode, read_bytes
+from metaqa.errors import UserError
+from metaqa.plugins import import_object, import_path
+from metaqa.settings import STRICT, ReadSettings
+from metaqa.tables.headings import RESERVED
+from metaqa.tables.values.base import Text
+from metaqa.tables.values.dates import Date
+from metaqa.tables.values.names import Name
+from metaqa.tables.values.plugin import OwnType
+from metaqa.tables.values.quantities import Duration, Money, Number
+
+TYPES = {"text": Text, "name": Name, "date": Date}
+TYPES |= {"duration": Duration, "number": Number, "money": Money}
+_MOST_FIELDS = 200
+FieldsLike = str | os.PathLike[str] | Sequence[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True, config=STRICT)
+class Field:
+    """One column of a table."""
+
+    name: str
+    question: str
+    type: str | Callable[[str], str | None] = "text"
+    several: bool = False
+    day_first: bool | None = None  # how to read 5/8/14, where nothing else tells
+    language: Literal["en", "de", "es", "fr", "it", "nl", "pt"] = "en"  # of dates and numbers
+
+    @cached_property
+    def kind(self) -> Text:
+        """What its type does."""
+        if isinstance(self.type, str) and self.type in TYPES:
+            return TYPES[self.type](self.language)
+        function = import_object(self.type) if isinstance(self.type, str) else self.type
+        if not callable(function):
+            raise UserError(f"{self.type}: a type is a function from text to a value, or None")
+        return OwnType(self.language, function=function)
+
+    def as_dict(self) -> dict[str, Any]:
+        """As JSON can hold it."""
+        named = self.type if isinstance(self.type, str) else import_path(self.type)
+        return asdict(self) | {"type": named}
+
+
+def load_fields(fields: FieldsLike, encoding: str = "utf-8") -> list[Field]:
+    """From a TOML file, a file or a list of questions, or a dict with the TOML file's shape."""
+    if not isinstance(fields, str | os.PathLike):
+        return _checked(fields, "fields")
+    path = Path(fields).expanduser()
+    if path.suffix.lower() != ".toml":
+        asked = read_questions(path, ReadSettings(encoding=encoding))
+        return _checked([example.question for example in asked], str(path))
+    if not path.is_file():
+        raise UserError(f"{path}: no such file; check the path")
+    try:
+        table = tomllib.loads(decode(read_bytes(path), encoding))
+    except (UserError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UserError(f"{path}: cannot be read as TOML: {error}") from error
+    return _checked(table, str(path))
+
+
+def _checked(given: Any, source: str) -> list[Field]:
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    elif isinstance(given, list | tuple) and all(isinstance(one, str) for one in given):
+        pairs = [(question.strip(), question) for question in given]
+    else:
+        raise UserError(f"{source}: pass a file, a list of questions, or a dict from names")
+    if not 0 < len(pairs) <= _MOST_FIELDS:
+        raise UserError(f"{source}: has {len(pairs)} fields; give from 1 to {_MOST_FIELDS}")
+    fields, taken = [], set(RESERVED)
+    for name, own in pairs:
+        fields.append(_field(name, {"question": own} if isinstance(own, str) else own, source))
+        if simplify(name) in taken:
+            raise UserError(f"{source}: another column is named {name!r} already; rename this one")
+        taken.add(simplify(name))
+    return fields
+
+
+def _field(name: str, own: Any, source: str) -> Field:
+    place = f"{source}: field {name!r}"
+    if not isinstance(own, Mapping) or name in ("question", "several") or not str(name).strip():
+        raise UserError(f'{place}: write a line [NAME], and under it question = "..."')
+    try:
+        field = Field(**{**own, "name": name})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        keys = "question, type, several, day_first and language"
+        raise UserError(
+            f"{place}: {problem['loc'][0]}: {problem['msg'].lower()}; a field has {keys}"
+        ) from error
+    if not field.question.strip():
+        raise UserError(f"{place}: its question is empty; write one")
+    if isinstance(field.type, str) and field.type not in TYPES and ":" not in field.type:
+        raise UserError(
+            f"{place}: there is no type {field.type!r}; write {', '.join(TYPES)} or MODULE:FUNCTION"
+        )
+    return field

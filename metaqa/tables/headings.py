@@ -1,0 +1,16 @@
+"""The columns that a table has beside its fields, and the marks in its cells."""
+
+from metaqa.data.reading.columns import DOCUMENT, simplify
+from metaqa.data.reading.document_table import NOT_READ
+from metaqa.data.reading.suggestions import HEADINGS
+
+CHECKED = HEADINGS["checked"]
+CHECK_NEXT = "check next"
+EVIDENCE = "metaqa evidence"
+WROTE = "metaqa_wrote"  # the model's own cells, so that they are never taken for a person's
+READ = "metaqa_read"  # the parts of a long document that were read
+OURS = (DOCUMENT, CHECKED, CHECK_NEXT, EVIDENCE, NOT_READ, WROTE, READ)
+RESERVED = {*map(simplify, OURS), "checked"}
+ABSENT = "-"
+BETWEEN_VALUES = "; "
+SHEETS = TABLE_SHEET, EVIDENCE_SHEET, SCORES_SHEET = "table", "evidence", "column scores"

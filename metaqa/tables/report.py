@@ -1,0 +1,43 @@
+"""One self-contained web page of a table's scores, and of each cell that is not right."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from metaqa.tables.cells import Value
+from metaqa.tables.scoring import OUTCOMES, Verdict
+
+
+def write_report(
+    path: Path, title: str, scores: Mapping[str, Any], verdicts: Sequence[Verdict]
+) -> None:
+    mistakes = [
+        {
+            "document": verdict.document,
+            "field": verdict.column.name,
+            "outcomes": [name for name in OUTCOMES[1:] if verdict.counts[name]],
+            "given": verdict.cell.values if verdict.cell else (),
+            "right": _right(verdict),
+        }
+        for verdict in verdicts
+        if not verdict.counts["right"]
+    ]
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("metaqa.tables"), autoescape=True, trim_blocks=True
+    )
+    page = environment.get_template("table.html.jinja").render(
+        title=title, scores=scores, outcomes=OUTCOMES, mistakes=mistakes
+    )
+    path.write_text(page, "utf-8", "backslashreplace")
+
+
+def _right(verdict: Verdict) -> list[Value]:
+    """Each at its first place, where the document is at hand."""
+    label = verdict.label
+    values = [Value(value) for value in (*label.values, *label.rejected)]
+    for number, places in enumerate(label.places):
+        if places and label.document:
+            values[number] = Value.at(label.document, places[0], label.values[number], 1.0)
+    return values

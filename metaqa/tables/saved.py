@@ -1,0 +1,65 @@
+"""A table's columns, saved with their reader for the next pile of documents."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from metaqa.errors import UserError, option
+from metaqa.heads.head import Column
+from metaqa.inference.reader import Reader
+from metaqa.storage.cards import table_card
+from metaqa.storage.heads import read_heads
+from metaqa.storage.model_files import saved_files
+from metaqa.tables.columns import untaught
+from metaqa.tables.fields import TYPES, Field, load_fields
+from metaqa.tables.source import Source, model_folder
+
+_log = logging.getLogger(__name__)
+_OF_THE_HEAD = ("question", "type", "several", "language")  # a head holds for these alone
+
+
+def saved_columns(source: Source) -> tuple[Column, ...]:
+    """The model's. Where its files are at hand, it is not loaded for this."""
+    if isinstance(source.model, Reader) or not (folder := model_folder(source.model)):
+        return source.reader.models[0].heads.columns
+    path = saved_files(str(folder)).heads
+    return read_heads(path, None).columns if path else ()
+
+
+def saved_fields(columns: Sequence[Column], trust_code: bool) -> list[Field]:
+    """A saved model may be a stranger's, so a type that it names is imported only on trust."""
+    if not columns:
+        raise UserError(f"pass {option('fields')}, or a model that `extract` has saved")
+    for kind in (column.field["type"] for column in columns):
+        if kind not in TYPES and not trust_code:
+            raise UserError(
+                f"a field of the model has a type of its own, {kind!r}. If you trust that code, "
+                f"pass {option('trust_code', True)}, or name it yourself in {option('fields')}"
+            )
+    return load_fields({column.field["name"]: column.field for column in columns})
+
+
+def starting_column(field: Field, saved: Sequence[Column], rows: int) -> Column:
+    """The saved column of this field, if it knows more than the `rows` new labels can teach.
+
+    With as many rows as it had, or more, they may well be its own again, so learning starts afresh.
+    """
+    own = field.as_dict()
+    for column in saved:
+        if all(column.field[key] == own[key] for key in _OF_THE_HEAD):
+            if rows and rows >= column.rows:
+                break
+            order = column.day_first if field.day_first is None else field.day_first
+            return replace(column, field=own, day_first=order)
+    else:
+        if any(column.rows and column.field["name"] == field.name for column in saved):
+            _log.warning("%s: has changed, so the model's saved head is not used.", field.name)
+    return untaught(field)
+
+
+def save_columns(reader: Reader, columns: Sequence[Column], folder: Path, overwrite: bool) -> None:
+    saving = reader.with_heads(replace(reader.models[0].heads, columns=tuple(columns)))
+    [model] = saving.models
+    model.card = table_card(model.card, len(columns), max(column.rows for column in columns))
+    saving.save(folder, overwrite=overwrite)
