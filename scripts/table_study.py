@@ -29,7 +29,9 @@ def sheet(path: Path) -> list[dict[str, str]]:
 
 
 def texts(folder: Path, rows: list[dict[str, str]]) -> dict[str, str]:
-    return {r["document"]: (folder / "documents" / r["document"]).read_bytes().decode() for r in rows}
+    return {
+        r["document"]: (folder / "documents" / r["document"]).read_bytes().decode() for r in rows
+    }
 
 
 def _in_kleister_style(value: str) -> str:
@@ -41,7 +43,10 @@ def _in_kleister_style(value: str) -> str:
 
 def kleister_f1(gold: list[dict[str, str]], table: metaqa.Table, restyle: bool) -> float:
     """The data set's own measure: F1 over upper-cased pairs of a field and a value."""
-    spell, cells = _in_kleister_style if restyle else str.upper, {r.document: r.cells for r in table.rows}
+    spell, cells = (
+        _in_kleister_style if restyle else str.upper,
+        {r.document: r.cells for r in table.rows},
+    )
     wanted, given = Counter[Any](), Counter[Any]()
     for row in gold:
         for name, cell in cells[row["document"]].items():

@@ -1,9 +1,13 @@
 """The manual's commands run, and its links lead somewhere."""
 
 import inspect
+import json
+import os
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -75,6 +79,40 @@ def test_the_tasks_page_runs_from_top_to_bottom(checkout):
     assert first.step_sizes and first.step_sizes == second.step_sizes
 
 
+def test_the_tables_page_runs_from_a_wheel_outside_the_checkout(checkout, tmp_path):
+    source, site, page = tmp_path / "source", tmp_path / "site", "docs/tutorials/tables.md"
+    for name in ("metaqa", "runners", "tasks", "configs"):
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("setup.cfg", "pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, source)
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--skip-dependency-check"]
+    subprocess.run(build, cwd=source, check=True, capture_output=True)
+    shutil.unpack_archive(next(source.glob("dist/*.whl")), site, "zip")
+    code = f"""
+import metaqa
+from runners import cli
+assert metaqa.__file__.startswith({str(site)!r}) and cli.__file__.startswith({str(site)!r})
+for argv in {commands(page)}:
+    assert cli.main(argv) == 0, argv
+{blocks(page, "python")[0]}"""
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    lines = [json.loads(line) for line in Path("runs/next.jsonl").read_bytes().splitlines()]
+    [found] = lines[1]["fields"]["ends"]
+    assert len(lines) == 6 and (found["value"], found["text"]) == ("2027-02-28", "28 February 2027")
+
+
+def test_the_fields_page_runs_from_top_to_bottom(checkout):
+    shutil.copytree(ROOT / "tasks/sample", "tasks/sample")
+    for argv in commands("docs/how-to/fields.md"):
+        assert cli.main(argv) == 0, argv
+    assert Reader.load("runs/prior").models[0].heads.prior
+    names = {}
+    exec(blocks("docs/how-to/fields.md", "python")[0], names)
+    assert all(answer.by_head for answer in names["reader"].answer_all(names["query"]))
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/reference/api.md"])
 def test_the_python_examples_run(checkout, page):
     names = {}
@@ -85,6 +123,8 @@ def test_the_python_examples_run(checkout, page):
 def test_the_api_page_and_the_docstrings_name_every_argument():
     page = (ROOT / "docs/reference/api.md").read_text("utf-8")
     calls = [metaqa.finetune, metaqa.meta_train, metaqa.multitask, metaqa.load_examples]
+    calls += [metaqa.load_tasks, metaqa.draw_episode, metaqa.episodes]
+    calls += [metaqa.extract, metaqa.score_table]
     calls += [
         getattr(Reader, name)
         for name in ("load", "answer", "answer_all", "evaluate", "save", "ask", "export", "adapt")

@@ -55,7 +55,8 @@ class Column(Head):
     field: dict[str, Any]  # as in a fields file, with its name
     rows: int  # that it has learned from
     day_first: bool | None  # how its documents write 5/8/14, if the rows have shown that
-    scores: dict[str, Any] | None  # cross-validated
+    held_out: dict[str, Any] | None  # its scores in cross-validation
+    confidence_shift: float  # of its log odds, fitted in the same folds
 
 
 @dataclass(frozen=True, eq=False)

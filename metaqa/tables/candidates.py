@@ -12,9 +12,11 @@ from metaqa.tables.encoding import Encoded, Mark
 # They were chosen on documents that no reported score is from.
 TRAITS = {
     "absent": (0.0, 1.5),
-    "the reader's margin": (0.25, 0.1),
-    "its margin nearby": (0.25, 0.1),
+    "the reader's margin": (0.15, 0.1),
+    "its margin nearby": (0.2, 0.1),
     "its best margin in the window": (0.0, 0.1),
+    "its margin less the document's best": (0.0, 0.1),
+    "words without a capital": (0.0, 0.5),
     "one token": (0.0, 0.7),
     "log length": (0.0, 0.7),
     "its square": (0.0, 0.2),
@@ -26,6 +28,7 @@ TRAITS = {
     "ends a line": (0.0, 1.0),
     "crosses a line": (0.0, 1.0),
 }
+MEANS_FOR_NAMES = {"absent": -1.0, "words without a capital": -1.5}
 _NEAR_CHARS = 500
 
 
@@ -82,12 +85,16 @@ def _traits(read: Encoded, size: int, first: np.ndarray, last: np.ndarray) -> np
         return np.asarray((read.marks & mark) == mark)
 
     margins, length, start = read.margins, np.log(last - first + 1), read.offsets[:, 0]
+    own = margins[first, 0] + margins[last, 1]
+    plain = (has(Mark.OPENS) & ~has(Mark.CAPITAL)).cumsum()
     lines = has(Mark.STARTS_LINE).cumsum()
     traits = [
         np.zeros(len(first)),
-        margins[first, 0] + margins[last, 1],
+        own,
         margins[first, 2] + margins[last, 3],
         margins[first, 4],
+        own - own.max(initial=-np.inf),
+        plain[last] - plain[first - 1] > 0,
         first == last,
         length,
         length**2,

@@ -7,6 +7,7 @@ import numpy as np
 
 from metaqa.data.matching import Span
 from metaqa.documents.reading import Document
+from metaqa.heads.head import Column
 from metaqa.inference.span_edges import trim_punctuation
 from metaqa.tables.candidates import Candidates
 from metaqa.tables.cells import Cell, Status, Value
@@ -14,7 +15,9 @@ from metaqa.tables.fields import Field
 from metaqa.tables.values.dates import EITHER, settled, shown_order
 
 SURE = 0.7  # the least confidence of a cell that is not marked as unsure
-_POOLED, _NEGLIGIBLE = 200, 12.0  # the most spans to pool, and the furthest behind the best
+# A head fits its own rows better than new ones, where right spans score lower and it is too sure.
+_LEAD_OF_ONE, _LEAD_OF_SEVERAL, _TEMPERING, _LEAST_CHANCE = 0.5, 2.0, 0.6, 0.005
+_POOLED, _NEGLIGIBLE = 100, 12.0  # the most spans to pool, and the furthest behind the best
 
 
 class _Pool(NamedTuple):
@@ -27,22 +30,27 @@ def choose(
     document: Document,
     column: Field,
     candidates: Candidates,
-    scores: np.ndarray,
-    day_first: bool | None,
+    head: Column,
     read: tuple[Span, ...] | None = None,
 ) -> Cell:
-    """`scores` are the candidates' leads over "absent"."""
-    pools = _pools(document, column, candidates.places, scores, day_first)
+    """`read` is passed on to the cell."""
+    scores = candidates.scores(head) + (
+        _LEAD_OF_SEVERAL if column.several and head.rows else _LEAD_OF_ONE
+    )
+    pools = _pools(document, column, candidates.places, scores, head.day_first)
+    taken = _apart(pools, column) if column.several else pools[:1]
+    count = sum(pool.score > 0 for pool in taken)
     if column.several:
-        taken = _apart(pools, column)
-        chances = [float(np.exp(-np.logaddexp(0, -pool.score))) for pool in taken]
-        count = sum(chance > 0.5 for chance in chances)
-        confidence = float(np.prod([max(c, 1 - c) for c in chances[: count + 1]]))
+        chances = [_chance(pool.score) for pool in taken]
+        whole = float(np.prod([max(chance, 1 - chance) for chance in chances]))
     else:
-        taken, total = pools[:1], np.logaddexp.reduce(np.r_[0, scores])
+        total = np.logaddexp.reduce(np.r_[0, scores])
         chances = [float(np.exp(pool.score - total)) for pool in taken]
-        count = sum(pool.score > 0 for pool in taken)
-        confidence = chances[0] if count else float(np.exp(-total))
+        whole = chances[0] if count else float(np.exp(-total))
+    confidence, *chances = (
+        _chance(_TEMPERING * _log_odds(chance) + head.confidence_shift)
+        for chance in (whole, *chances)
+    )
     found = [
         Value.at(document, pool.place, pool.value, chance)
         for pool, chance in zip(taken[: count or 1], chances, strict=False)
@@ -53,6 +61,25 @@ def choose(
     status: Status = "unsure" if confidence < SURE else "found" if values else "absent"
     guess = found[0] if found and status == "unsure" and not values else None
     return Cell(status, values, round(confidence, 4), read, guess=guess)
+
+
+def fit_shift(confidences: Sequence[float], right: Sequence[int]) -> float:
+    """What to add to cells' log odds to match how many were right. Its prior is N(0, 1)."""
+    from scipy.optimize import brentq
+
+    def slope(shift: float) -> float:
+        return shift + sum(_chance(_log_odds(c) + shift) for c in confidences) - sum(right)
+
+    return float(brentq(slope, -len(right) - 1, len(right) + 1))
+
+
+def _chance(log_odds: float) -> float:
+    return float(np.exp(-np.logaddexp(0, -log_odds)))
+
+
+def _log_odds(chance: float) -> float:
+    chance = min(max(chance, _LEAST_CHANCE), 1 - _LEAST_CHANCE)
+    return float(np.log(chance / (1 - chance)))
 
 
 def _pools(

@@ -14,7 +14,7 @@ from metaqa.heads.head import Column, Head
 from metaqa.progress import tracked
 from metaqa.tables.candidates import Candidates
 from metaqa.tables.cells import Cell
-from metaqa.tables.choosing import choose
+from metaqa.tables.choosing import choose, fit_shift
 from metaqa.tables.fields import Field
 from metaqa.tables.fitting import Row, fit_column, refit, untaught_head
 from metaqa.tables.labels import Label
@@ -29,14 +29,15 @@ _CHARS_A_TOKEN, _LONGEST = 4, 200  # tokens
 
 
 def untaught(field: Field) -> Column:
-    head = vars(untaught_head())
+    head = vars(untaught_head(field.type == "name"))
     return Column(
         **head,
         locator=Locator().weights,
         field=field.as_dict(),
         rows=0,
         day_first=field.day_first,
-        scores=None,
+        held_out=None,
+        confidence_shift=0.0,
     )
 
 
@@ -45,7 +46,7 @@ def fill(source: Source, field: Field, column: Column, document: Document) -> Ce
     parts = source.parts(document, field.question, Locator(column.locator))
     found = candidates_in(source, field, column, document, parts)
     read = None if source.is_short(document) else _merged(parts)
-    return choose(document, field, found, found.scores(column), column.day_first, read)
+    return choose(document, field, found, column, read)
 
 
 def candidates_in(
@@ -104,8 +105,13 @@ def judged(source: Source, field: Field, column: Column, labels: Sequence[Label]
 
 
 def with_scores(column: Column, verdicts: Sequence[Verdict]) -> Column:
+    """With what held-out rows have shown of it, and a confidence that fits them."""
+    if not verdicts:
+        return replace(column, held_out=None)
     scores = summary(verdicts)
-    return replace(column, scores=scores | {"trusted": trust(scores)} if verdicts else None)
+    pairs = [(v.cell.confidence, v.counts["right"]) for v in verdicts if v.cell]
+    shift = column.confidence_shift + fit_shift(*zip(*pairs, strict=True))
+    return replace(column, held_out=scores | {"trusted": trust(scores)}, confidence_shift=shift)
 
 
 def labelled_row(

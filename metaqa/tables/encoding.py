@@ -44,8 +44,8 @@ class Encoded(NamedTuple):
 
     @classmethod
     def empty(cls) -> "Encoded":
-        offsets, states, margins, mentions = (np.zeros((0, n), int) for n in (2, 0, 5, 4))
-        return cls(offsets, states, margins, np.zeros(0, np.uint16), mentions)
+        offsets, states, mentions = (np.zeros((0, n), int) for n in (2, 0, 4))
+        return cls(offsets, states, np.zeros((0, 5)), np.zeros(0, np.uint16), mentions)
 
 
 def encode(

@@ -92,7 +92,7 @@ def extract(
         if labels is not None and not any(own.values()):
             _log.warning("No row is filled in or marked for a document that was read.")
         columns = [learn(source, f, own[f], start) for f, start in zip(asked, starts, strict=True)]
-        is_weak = any(column.scores and column.scores["trusted"] != "yes" for column in columns)
+        is_weak = any(column.held_out and column.held_out["trusted"] != "yes" for column in columns)
         may_tune = is_weak and not has_no_torch and not any(start.rows for start in starts)
         if may_tune and tune_from and max(map(len, own.values())) >= tune_from:
             source, columns = with_tuning(source, own, columns, str(pile.path.resolve()))
@@ -103,7 +103,7 @@ def extract(
         if save is not None:
             save_columns(source.reader, columns, Path(save), overwrite)
     _ask_about_dates(rows, asked)
-    return Table(asked, rows, {c.field["name"]: c.scores for c in columns if c.scores})
+    return Table(asked, rows, {c.field["name"]: c.held_out for c in columns if c.held_out})
 
 
 def _is_export(model: Reader | str | Path) -> bool:

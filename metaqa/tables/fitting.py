@@ -13,9 +13,11 @@ import numpy as np
 from metaqa.heads.head import Head
 from metaqa.heads.solver import AnyRightProblem
 from metaqa.heads.spans import ROLES, Spans, split_weights
-from metaqa.tables.candidates import TRAITS, Candidates
+from metaqa.tables.candidates import MEANS_FOR_NAMES, TRAITS, Candidates
 
-_ROLE_SPREAD = np.array([8.0, 8.0, 16.0, 0.8, 5.6, 5.6, 0.0])  # as in `heads.prior`
+_ROLE_SPREAD = np.array(
+    [5.6, 5.6, 11.2, 0.56, 4.0, 4.0, 0.0]
+)  # for `ROLES`, over the root of the width
 _ROUNDS, _RIVALS = 3, 60
 _LONGEST = 30
 
@@ -27,9 +29,12 @@ class Row(NamedTuple):
     value: np.ndarray  # [N]: which of the row's values each candidate spells, or -1
 
 
-def untaught_head() -> Head:
+def untaught_head(is_name: bool) -> Head:
     """It scores by the traits alone."""
-    traits = np.array([mean for mean, _ in TRAITS.values()], np.float32)
+    means = {name: mean for name, (mean, _) in TRAITS.items()} | (
+        MEANS_FOR_NAMES if is_name else {}
+    )
+    traits = np.array(list(means.values()), np.float32)
     empty = np.zeros((0, len(ROLES)), np.float32)
     return Head((), _LONGEST, empty, np.zeros(len(ROLES), np.float32), traits)
 

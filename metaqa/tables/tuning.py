@@ -56,8 +56,10 @@ def with_tuning(
     tuned = replace(source, model=folder)
     # That reader has seen these rows, so only the trial's scores are fair.
     return tuned, [
-        replace(learn(tuned, field, own, untaught(field), 0), scores=scores)
-        for (field, own), scores in zip(labels.items(), found["scores"], strict=True)
+        replace(
+            learn(tuned, field, own, untaught(field), 0), held_out=scores, confidence_shift=shift
+        )
+        for (field, own), (scores, shift) in zip(labels.items(), found["scores"], strict=True)
     ]
 
 
@@ -85,7 +87,8 @@ def _cross_validated(
             gains.update({v.document: v.counts["right"] for v in after})
             before = judged(source, field, column, test[field])
             gains.subtract({v.document: v.counts["right"] for v in before})
-    scores = [with_scores(untaught(field), own).scores for field, own in verdicts.items()]
+    scored = [with_scores(untaught(field), own) for field, own in verdicts.items()]
+    scores = [(column.held_out, column.confidence_shift) for column in scored]
     return *mean_with_interval([gains[name] for name in ordered]), scores
 
 

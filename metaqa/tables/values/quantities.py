@@ -111,7 +111,7 @@ class Duration(Text):
 
 def _numbers(text: str, language: str, ordinals: bool = False) -> Iterator[Span]:
     """The places of numbers in digits and in words, in order."""
-    found = [match.span() for match in _IN_DIGITS.finditer(text)]
+    found = [match.span() for match in _IN_DIGITS.finditer(text) if _amount(match[0], language)]
     words, at = [word.span() for word in _WORDS.finditer(text)], 0
     in_digits = {end for _, end in found}
     if ordinals:
