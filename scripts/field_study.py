@@ -72,7 +72,7 @@ def _scored(arm: Arm, data: Path, runs: Path) -> dict[str, Any]:
             data / "fields_val", [1, 4], episodes=2, penalty=penalty, **common, **settings
         )
         tried[penalty] = [row["f1"] for row in found["shots"].values()]
-    chosen = {"penalty": max(tried, key=lambda penalty: sum(tried[penalty]))} if tried else {}
+    chosen: dict[str, Any] = {"penalty": max(tried, key=lambda p: sum(tried[p]))} if tried else {}
     found = metaqa.episodes(
         data / "fields_test", arm.shots, episodes=arm.draws, **common, **settings, **chosen
     )

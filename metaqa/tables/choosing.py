@@ -56,7 +56,9 @@ def choose(
         for pool, chance in zip(taken[: count or 1], chances, strict=False)
     ]
     values = tuple(sorted(found[:count], key=lambda value: value.start or 0))
-    if column.type == "date" and any(EITHER in value.value for value in values):
+    # Until it has seen labels, a reader often finds nothing where there is a value.
+    is_untried = bool(found) and not count and not head.rows
+    if is_untried or (column.type == "date" and any(EITHER in v.value for v in values)):
         confidence /= 2
     status: Status = "unsure" if confidence < SURE else "found" if values else "absent"
     guess = found[0] if found and status == "unsure" and not values else None

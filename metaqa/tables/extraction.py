@@ -77,7 +77,7 @@ def extract(
     if save is not None:
         check_destination(save, overwrite, has_no_torch)
         inputs = [x for x in (documents, fields, labels) if isinstance(x, str | os.PathLike)]
-        refuse_inputs_as_outputs([Path(save)], map(os.fspath, inputs))
+        refuse_inputs_as_outputs([Path(save)], [Path(name) for name in inputs])
     with open_store(keep) as store:
         source = Source(model, store, {"device": device, "precision": precision}, stretches)
         pile, saved = open_pile(documents, encoding, store), saved_columns(source)

@@ -1,10 +1,10 @@
 """The columns that a table has beside its fields, and the marks in its cells."""
 
+from metaqa.data.reading import document_table
 from metaqa.data.reading.columns import DOCUMENT, simplify
-from metaqa.data.reading.document_table import NOT_READ
 from metaqa.data.reading.suggestions import HEADINGS
 
-CHECKED = HEADINGS["checked"]
+CHECKED, NOT_READ = HEADINGS["checked"], document_table.NOT_READ
 CHECK_NEXT = "check next"
 EVIDENCE = "metaqa evidence"
 WROTE = "metaqa_wrote"  # the model's own cells, so that they are never taken for a person's

@@ -88,10 +88,7 @@ def read_labels(
 def parse_cell(row: SheetRow, column: Field) -> Label:
     values, rejected = dict[str, str](), []
     for text in split_values(row.cells[column.name], column):
-        is_normal = (
-            column.name in row.unchanged and row.is_ours and column.type in ("date", "number")
-        )
-        if value := text if is_normal else column.kind.normalise(text):
+        if value := column.kind.normalise(text):
             values.setdefault(column.kind.key(value), value)
         else:
             rejected.append(text)

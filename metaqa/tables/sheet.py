@@ -19,6 +19,7 @@ from metaqa.errors import UserError, some
 from metaqa.tables import headings
 from metaqa.tables.fields import Field
 from metaqa.tables.headings import ABSENT, BETWEEN_VALUES
+from metaqa.tables.values.dates import EITHER
 
 _log = logging.getLogger(__name__)
 _DASHES = ("-", "–", "—", "−", "--")  # what a spreadsheet program may make of a typed hyphen
@@ -45,8 +46,7 @@ class SheetRow:
     document: str
     cells: dict[str, str] = field(default_factory=dict)
     checked: bool = False
-    models: set[str] = field(default_factory=set)  # fields whose cell is still the model's
-    unchanged: set[str] = field(default_factory=set)  # those, and the ones that were only marked
+    unchanged: set[str] = field(default_factory=set)  # fields whose cell is as the model wrote it
     is_ours: bool = False  # the row comes from a table that `extract` wrote
     not_read: bool = False
     read: dict[str, list[Span]] = field(default_factory=dict)  # of a long document, by field
@@ -55,7 +55,8 @@ class SheetRow:
     @property
     def labels(self) -> dict[str, str]:
         """The cells that a person typed or marked."""
-        return {name: text for name, text in self.cells.items() if name not in self.models}
+        models = set() if self.checked else self.unchanged
+        return {name: text for name, text in self.cells.items() if name not in models}
 
 
 def read_sheet(sheet: Any, fields: Sequence[Field], encoding: str = "utf-8") -> list[SheetRow]:
@@ -116,50 +117,56 @@ def _placed(sheet: Any, encoding: str) -> Iterator[tuple[str, Mapping[str, Any]]
         yield place, row
 
 
-def _row(
-    place: str, given: Mapping[str, Any], fields: Sequence[Field], cleared: list[str]
-) -> SheetRow:
-    left = dict(given)
+class _Unread(dict[str, Any]):
+    """A row's cells that have not been taken yet."""
 
-    def take(*names: str) -> Any:
-        """The cell under the first of these headings, however it is spelled."""
+    def take(self, *names: str) -> Any:
+        """The cell under the first of these headings, however it is spelled; None if none is."""
         for name in map(simplify, names):
             # The sheet's reader tells a repeated heading apart as "NAME column 7".
-            found = [key for key in left if simplify(_REPEAT.sub("", str(key))) == name]
+            found = [key for key in self if simplify(_REPEAT.sub("", key)) == name]
             if len(found) > 1:
                 raise UserError(f"two columns are named {found[0]!r}; rename one")
             if found:
-                return "" if (cell := left.pop(found[0])) is None else cell
+                return "" if (cell := self.pop(found[0])) is None else cell
         return None
 
-    name = take(*_TableColumns.names[DOCUMENT])
-    if name is None:
-        raise _TableColumns().lacking(DOCUMENT, map(str, given))
-    row = SheetRow(
-        place, as_text(os.fspath(name) if isinstance(name, Path) else name, DOCUMENT).strip()
-    )
-    row.checked = bool(read_mark(take(headings.CHECKED, "checked")))
-    wrote, row.read = _record(take(headings.WROTE)), _record(take(headings.READ)) or {}
-    row.not_read = bool(take(headings.NOT_READ))
-    others = [take(heading) for heading in (headings.CHECK_NEXT, headings.EVIDENCE)]
+
+def _row(
+    place: str, given: Mapping[str, Any], fields: Sequence[Field], cleared: list[str]
+) -> SheetRow:
+    cells = _Unread({str(key): cell for key, cell in given.items()})
+    if (name := cells.take(*_TableColumns.names[DOCUMENT])) is None:
+        raise _TableColumns().lacking(DOCUMENT, cells)
+    row = SheetRow(place, as_text(str(name) if isinstance(name, Path) else name, DOCUMENT).strip())
+    if not row.document:
+        raise UserError(f"its `{DOCUMENT}` is empty; write the file's name, or delete the row")
+    row.checked = bool(read_mark(cells.take(headings.CHECKED, "checked")))
+    row.not_read = bool(cells.take(headings.NOT_READ))
+    wrote, row.read = _record(cells.take(headings.WROTE)), _record(cells.take(headings.READ)) or {}
+    others = [cells.take(heading) for heading in (headings.CHECK_NEXT, headings.EVIDENCE)]
     row.is_ours = wrote is not None or others != [None, None]
+    is_text = others[1] is not None and ": sheet " in place  # our workbook's cells stay as typed
+    names = {field.name for field in fields}
+    # What the model wrote for fields that have been renamed or dropped since.
+    strays = [str(text) for key, text in (wrote or {}).items() if key not in names]
     for column in fields:
-        if (cell := take(column.name, column.question)) is None:
+        if (cell := cells.take(column.name, column.question)) is None:
             continue
         text = _text(cell, column)
         # Without the record of what the model wrote, any of the cells may be its own.
-        before = text if row.is_ours and wrote is None else (wrote or {}).get(column.name)
-        if before is not None and _is_unchanged(text, str(before), column):
-            text = str(before)
-            (row.unchanged if row.checked else row.models).add(column.name)
-        elif before and not text and not row.checked:
+        before = [text] * row.is_ours if wrote is None else strays
+        before = [str(wrote[column.name])] if wrote and column.name in wrote else before
+        if same := [own for own in before if _is_unchanged(text, own, column, is_text)]:
+            text = same[0]
+            row.unchanged.add(column.name)
+        elif wrote and wrote.get(column.name) and not text and not row.checked:
             cleared.append(f"{row.document} ({column.name})")
         if text or row.checked:
             row.cells[column.name] = text or ABSENT
-    row.unchanged |= row.models
-    if not row.document:
-        raise UserError(f"its `{DOCUMENT}` is empty; write the file's name, or delete the row")
-    row.own_columns = {str(key): as_json(value) for key, value in left.items()}
+    for key, value in cells.items():
+        is_a_guess = not row.checked and (wrote or {}).get(key) == as_json(value)
+        row.own_columns[key] = "" if is_a_guess else as_json(value)
     return row
 
 
@@ -189,12 +196,12 @@ def _text(cell: Any, column: Field) -> str:
     return ABSENT if text in _DASHES else text
 
 
-def _is_unchanged(text: str, before: str, column: Field) -> bool:
-    """A spreadsheet program may respell a date or a number of its own accord."""
-    if not differ(text, before):
-        return True
+def _is_unchanged(text: str, before: str, column: Field, is_text: bool) -> bool:
+    """A spreadsheet program may respell a date or a number, unless its cell `is_text`."""
+    if is_text or not differ(text, before):
+        return not differ(text, before)
     now, then = split_values(text, column), split_values(before, column)
-    if not column.kind.is_parsed or not now or len(now) != len(then) or " or " in before:
+    if not column.kind.is_parsed or not now or len(now) != len(then) or EITHER in before:
         return False
     values = map(column.kind.normalise, now)
     return all(a and column.kind.same(a, b) for a, b in zip(values, then, strict=True))

@@ -21,9 +21,9 @@ _FILLS = {
 }
 _WRAPPED, _LINK = (
     Alignment(wrap_text=True, vertical="top"),
-    Font(color="0563C1", underline="single"),
+    Font("Calibri", 11, color="0563C1", underline="single"),
 )
-_WIDTHS = {headings.CHECKED: 13, headings.CHECK_NEXT: 13, headings.EVIDENCE: 18, "sentence": 90}
+_WIDTHS = {headings.CHECKED: 15, headings.CHECK_NEXT: 14, headings.EVIDENCE: 20, "sentence": 90}
 _WIDTHS |= dict.fromkeys(["page", "confidence", "status", "cells", "right", "f1", *OUTCOMES], 12)
 _EVIDENCE = ("in document", "field", "value", "status", "confidence", "page", "sentence")
 _SCORES = ("field", "trusted", "cells", "right", *OUTCOMES, "f1")
@@ -70,11 +70,11 @@ def _sheet(book: Any, title: str, names: Sequence[str]) -> Any:
     sheet = book.create_sheet(title)
     for number, name in enumerate(names, 1):
         column = sheet.column_dimensions[get_column_letter(number)]
-        column.width, column.hidden = _WIDTHS.get(name, 26), name in (headings.WROTE, headings.READ)
+        column.width, column.hidden = _WIDTHS.get(name, 24), name in (headings.WROTE, headings.READ)
     sheet.freeze_panes = "B2"
     cells = [_wrapped(sheet, "", name) for name in names]
     for cell in cells:
-        cell.font, cell.fill = Font(bold=True), _FILLS["heading"]
+        cell.font, cell.fill = Font("Calibri", 11, bold=True), _FILLS["heading"]
     sheet.append(cells)
     return sheet
 
@@ -90,7 +90,8 @@ def _table_cell(sheet: Any, row: Row, name: str, text: Any) -> Any:
         if cell.status in _FILLS:
             shown.fill = _FILLS[cell.status]
         if note := _note(cell):
-            shown.comment = Comment(escaped(note), "metaqa", height=160, width=420)
+            lines = sum(len(line) // 55 + 1 for line in note.split("\n"))
+            shown.comment = Comment(escaped(note), "metaqa", height=20 * lines + 12, width=420)
     return shown
 
 

@@ -45,6 +45,13 @@ def test_the_models_own_cells_are_no_labels_though_a_spreadsheet_respells_them(t
     }
 
 
+def test_nor_are_they_once_their_field_is_renamed_or_dropped(tmp_path):
+    wrote = '"{""hue"": ""red"", ""size"": ""3""}"'
+    text = f"document,colour,size,metaqa_wrote\na,red,3,{wrote}\nb,blue,4,{wrote}\n"
+    assert labels(tmp_path, text) == {"a": {}, "b": {"colour": "blue"}}
+    assert [row.own_columns["size"] for row in read_sheet(tmp_path / "s.csv", ASKED)] == ["", "4"]
+
+
 def test_without_its_record_only_the_marked_rows_of_our_table_count(tmp_path):
     found = labels(tmp_path, "document,colour,checked (x),check next\na,red,,1\nb,blue,x,\n")
     assert found == {"a": {}, "b": {"colour": "blue"}}

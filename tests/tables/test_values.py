@@ -42,6 +42,8 @@ def test_a_spelling_gives_its_value(kind, text, value):
 
 
 def test_other_languages_have_their_own_months_and_decimal_mark():
+    number = TYPES["number"]("de")
+    assert float(number.normalise(number.normalise("1,125"))) == 1.125
     assert TYPES["date"]("de").normalise("3. März 2014") == "2014-03-03"
     assert [TYPES["number"]("de").normalise(text) for text in ("1.250", "1,250")] == [
         "1250",
@@ -94,11 +96,12 @@ _PIECES = ["1", "20", "2014", "May", "two", "and", "years", "$", "€", "m", "٣
 
 @settings(max_examples=60)
 @given(st.lists(st.sampled_from(_PIECES), max_size=12).map("".join), st.sampled_from(list(TYPES)))
-def test_any_text_gives_values_that_equal_themselves(text, kind):
+def test_any_text_gives_values_that_read_back_as_themselves(text, kind):
     own = TYPES[kind]()
     for start, end in [(0, len(text)), *(own.mentions(text) or ())]:
         value = own.normalise(text[start:end])
-        assert 0 <= start <= end <= len(text) and (value is None or own.same(value, value))
+        assert 0 <= start <= end <= len(text)
+        assert value is None or own.same(own.normalise(value), value)
 
 
 def test_text_is_found_as_whole_words_and_despite_a_slip_but_not_a_digit():

@@ -13,6 +13,7 @@ EITHER = " or "  # between the month-first and the day-first reading of a date s
 _DAY = r"(?:\d\d?\s?(?:st|nd|rd|th|er|º|\.)?|(?:\p{L}+-)?\p{L}+(?:st|nd|rd|th)(?=\s+(?:day|of)))"
 _MONTH, _YEAR = r"\p{L}{3,10}\.?", r"(?:1[5-9]|2[01])\d\d"
 _NUMERIC = regex.compile(r"(\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d)")
+_ONLY_OURS = regex.compile(rf"{_YEAR}-(?:0[1-9]|1[0-2])|[\d-]{{10}}{EITHER}[\d-]{{10}}")  # values
 _FORMS = (
     rf"{_YEAR}(?P<mark>[./-])\d\d?(?P=mark)\d\d?(?:T[\d:]+)?",
     r"\d\d?(?P<gap>[./-])\d\d?(?P=gap)(?:\d{4}|\d\d)(?![./-]\d)",
@@ -70,7 +71,7 @@ def shown_order(text: str) -> bool | None:
 def _parse(text: str, language: str) -> str | None:
     from text_to_num import alpha2digit
 
-    if regex.fullmatch(rf"{_YEAR}-(?:0[1-9]|1[0-2])", text):
+    if _ONLY_OURS.fullmatch(text):
         return text
     if parts := _NUMERIC.fullmatch(text):
         both = (_by_library(text, language, order) for order in ("MDY", "DMY"))

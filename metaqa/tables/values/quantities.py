@@ -14,6 +14,7 @@ _SCALES = {"k": 3, "thousand": 3, "m": 6, "million": 6, "bn": 9, "billion": 9, "
 _SCALE = r"(?i:(?:k|m|bn)\b|\s*(?:thousand|million|billion|trillion)\b)"
 _AMOUNT = regex.compile(rf"([-−]?)({_DIGITS})({_SCALE})?")
 _IN_DIGITS = regex.compile(rf"(?<![^\W_]|\d[.,])(?:(?<!\S)[-−])?(?:{_DIGITS}){_SCALE}?")
+_TWO_WAYS = regex.compile(r"\d{1,3}[.,]\d{3}")  # the one form that can be read in two ways
 _WORDS = regex.compile(r"\p{L}+")
 _MOST_WORDS = 12  # of a number
 _CODES = "USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|NZD|HKD|SGD|INR|SEK|NOK|DKK|PLN|ZAR|BRL|MXN|KRW"
@@ -137,14 +138,16 @@ def _amount(text: str, language: str) -> str | None:
         return _in_words(text, language)
     sign, digits, scale = parts.groups("")
     digits, point = regex.sub(r"[^\d.,]", "", digits), None
-    if regex.fullmatch(r"\d{1,3}[.,]\d{3}", digits):  # the one form that can be read in two ways
+    if _TWO_WAYS.fullmatch(digits):
         point = digits[-4] if digits[0] == "0" else "." if language == "en" else ","
     elif not regex.fullmatch(r"\d+([.,]\d+)?|\d{1,3}([.,]\d{2,3})*[.,]\d{3}([.,]\d+)?", digits):
         return None  # as with clause 4.2.1
     if (number := parse_number(digits, point)) is None:
         return None
     number = number.scaleb(_SCALES.get(scale.strip().lower(), 0)).normalize()
-    return f"{'-' * bool(sign)}{number:f}"
+    # So that a value reads as itself in a language where 1.125 is over a thousand.
+    pad = "0" * (language != "en" and bool(_TWO_WAYS.fullmatch(f"{number:f}")))
+    return f"{'-' * bool(sign)}{number:f}{pad}"
 
 
 @lru_cache(maxsize=2**14)
