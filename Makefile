@@ -31,6 +31,6 @@ wordnet: $(INSTALLED)
 
 $(INSTALLED): setup.cfg pyproject.toml $(wildcard requirements/*.txt)
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c requirements/constraints.txt -e '.[dev]'
+	$(BIN)/pip install --quiet --no-compile -c requirements/constraints.txt -e '.[dev]'
 	CFLAGS=-O0 $(BIN)/pip install --quiet --no-deps -r requirements/learn2learn.txt
 	touch $@

@@ -74,7 +74,7 @@ _MAIN_FLAGS = {
         "--teacher M": "a larger reader to learn from",
         "--unlabelled PATH": "questions without answers, for the teacher to answer",
         **_COLUMNS,
-        **{flag: does for flag, does in _TRAINING.items() if flag != "--lr X"},
+        **{flag: _TRAINING[flag] for flag in ("--preset NAME", "--out DIR")},
     },
     "episodes": {
         **_READER,
@@ -111,7 +111,6 @@ _MAIN_FLAGS = {
         **_COLUMNS,
         **_DECODER,
         **_DEVICE,
-        **_INT8,
     },
     "ask": {
         **_READER,

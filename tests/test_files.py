@@ -24,13 +24,13 @@ def write(argv):
     with sole_writer(Path("a.xlsx")), atomic(Path("a.xlsx")) as staged:
         sheets.write_sheet(staged, [{"context": f"secret {n} " * 20} for n in range(200)])
 
-def cell(sheet, name, value, plain=sheets._cell):
+def cell(sheet, name, value, plain=sheets.text_cell):
     if value.startswith("secret 199"):
         os.kill(os.getpid(), int(sys.argv[2]))
     return plain(sheet, name, value)
 
 if sys.argv[1] == "signal":
-    sheets._cell = cell
+    sheets.text_cell = cell
     sys.exit(guarded(write))
 import openpyxl
 for size in map(int, sys.argv[2:]):

@@ -34,7 +34,9 @@ from tests import tiny
 
 CPU = Hardware(torch.device("cpu"))
 WINDOWS = WindowSettings(window_tokens=32, overlap_tokens=8, question_tokens=8)
-ALGORITHMS = ["multitask", *META_ALGORITHMS, "few-shot"]
+# Those that train the whole reader. The others learn a head's prior, and have tests of their own.
+ALGORITHMS = ["multitask", *(n for n, own in META_ALGORITHMS.items() if own.adapter != "head")]
+ALGORITHMS += ["few-shot"]
 EVERY_LOSS = {"length_penalty": 1, "brevity_penalty": 1, "adversary": "cls"}
 _COLOURS = ["red", "green", "blue", "black", "white"]
 _FILLERS = {

@@ -75,11 +75,12 @@ class PriorLearner(nn.Module):
 
     def gaussian(self) -> tuple[Tensor, Tensor]:
         """The mean and the spread of a head's weights."""
-        (width, hidden), as_tensor = self.mixing.shape, self.mean.new_tensor
-        roles, traits = as_tensor(role_spread(width)), as_tensor(TRAIT_SPREAD)
+        width, hidden = self.mixing.shape
+        plain = role_spread(width), TRAIT_SPREAD, TRAIT_MEAN
+        roles, traits, usual = (torch.tensor(values).to(self.mean) for values in plain)
         of_states, of_mixtures = self.log_role_spread.exp() * roles
         of_traits, of_hidden = self.mean[: len(TRAITS)], self.mean[len(TRAITS) :]
-        mean = [as_tensor(TRAIT_MEAN) + of_traits * traits, roles.new_zeros(width * len(ROLES))]
+        mean = [usual + of_traits * traits, 0 * roles.repeat(width)]
         mean.append(of_hidden * roles.repeat(hidden) / 2)
         spread = [self.log_trait_spread.exp() * traits, of_states.repeat(width)]
         spread.append(_HIDDEN_SPREAD * of_mixtures.repeat(hidden))

@@ -128,7 +128,7 @@ def test_a_question_with_no_known_word_gets_no_answer(caplog):
 
 def test_a_script_without_spaces_is_searched_by_character():
     index = Documents({"a": "磨坊在河边。", "b": "租金是€5。", "c": "塔很高。"})
-    assert ask_documents(read, "租金多少？", index, 1, 1).document == "b"
+    assert ask_documents(read, "租金多少？", index, 1, 1, False)[0].document == "b"
 
 
 def test_a_reader_takes_a_folder_or_an_index(folder, tiny_model):

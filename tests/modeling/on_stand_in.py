@@ -57,6 +57,9 @@ with stand_in.Mode():
     seen["copies"] = watch.copies
     SpanModel.forward = forward
 
+    prior = metaqa.meta_train(ROWS, model=MODEL, algorithm="head", episodes=1, tasks_by="domain")
+    seen["head"] = next(prior.adapt(ROWS[:1]).answer_all(ROWS[:1])).by_head
+
     stand_in.CAP[0] = T4
     tuned = metaqa.finetune(ROWS, callbacks=[watch], span_weight=100, **small)
     seen["T4"] = {"finetune": tuned.results["precision"], "moved": watch.moved}

@@ -38,6 +38,16 @@ def test_every_algorithm_takes_a_step(kind, name):
     assert sum(not torch.equal(start[key], end[key]) for key in start) > 10
 
 
+@pytest.mark.parametrize("kind", [kind for kind in TRIED if kind != "bart"])
+def test_a_heads_prior_takes_a_step_on_the_frozen_states(kind):
+    learner = toy.algorithm("head", kind=kind, tasks_per_episode=1, adversary="off")
+    start, end = learner.model.weights(), toy.train(learner, 1)
+    moved = [key for key in start if not torch.equal(start[key], end[key])]
+    assert moved and all(
+        key.startswith("head_prior.") and end[key].isfinite().all() for key in moved
+    )
+
+
 @pytest.mark.parametrize("kind", TRIED + UNTRIED)
 def test_logits_do_not_depend_on_the_other_windows(kind, caplog):
     model, windows = SpanModel(tiny.qa_model(kind, initializer_range=0.2)), toy.windows(kind, 5)

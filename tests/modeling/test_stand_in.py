@@ -24,6 +24,7 @@ def test_the_cuda_path(tiny_model, tmp_path):
     assert done.returncode == 0, done.stderr[-3000:]
     seen = json.loads(done.stdout)
     assert (seen["device"], seen["most windows"]) == ("cuda", 1)
+    assert seen["head"] is True
     assert 3 <= seen["copies"] < 3.5  # the weights and Adam's two moments
     assert seen["T4"] == {
         "finetune": "fp16",

@@ -60,6 +60,7 @@ def test_every_preset_names_a_command():
 @pytest.mark.parametrize(("preset", "command"), PRESETS)
 def test_every_preset_runs_a_step(smoke, preset, command):
     length = ["--episodes", 1] if command == "meta" else ["--steps", 1]
+    length += ["--exclude-domains"]  # the sample lacks the one that `prior` leaves out
     results = smoke(command, "--preset", preset, *length, "--copies", 1, "--batch-size", 4)
     assert results["steps"] == 1
     assert results["trained_on"]["windows"] >= 4

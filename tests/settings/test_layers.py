@@ -8,7 +8,7 @@ from metaqa.settings.layers import flatten, preset_names, resolve, to_toml
 from metaqa.training.setup import windows_a_step
 from runners.flags import parse
 
-OUR_PRESETS = {"smoke", "demo", "best", "quick", "restyled", "laptop"}
+OUR_PRESETS = {"smoke", "demo", "best", "quick", "restyled", "laptop", "fields", "prior"}
 
 
 def test_flags_outrank_presets_which_outrank_defaults(tmp_path):

@@ -77,7 +77,7 @@ def test_what_an_export_cannot_do_is_refused(exported, tiny_model, tmp_path):
     source, folder = exported
     calls = {
         "only answers": lambda: metaqa.finetune(QUESTIONS, model=folder),
-        "cannot be saved": lambda: Reader.load(folder).save(tmp_path / "copy"),
+        "cannot be exported": lambda: Reader.load(folder).export(tmp_path / "copy"),
         "as it was exported": lambda: Reader.load(folder, int8=True),
         "exports only": lambda: Reader.load([folder, tiny_model]),
         "holds an export": lambda: source.export(folder),

@@ -88,7 +88,7 @@ def test_a_value_that_is_nowhere_is_named_and_is_not_taken_for_absent(reader, ta
     found = metaqa.extract(TEXTS, FIELDS, LABELS + more, model=reader)
     assert "d20.txt ('purple')" in caplog.text and "d20.txt ('soon')" in caplog.text
     assert shown(found)["d20.txt"][::2] == ["purple", "soon"]
-    assert list(shown(found).items())[26:] == list(shown(table).items())[26:]
+    assert found.to_pandas()[26:].equals(table.to_pandas()[26:])
 
 
 def test_the_gradient_of_the_loss_over_all_occurrences_is_right():

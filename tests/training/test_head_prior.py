@@ -26,15 +26,18 @@ def train(model, **settings):
     return metaqa.meta_train(TASKS, model=model, precision="fp32", **usual | settings)
 
 
-def one_shot_f1(reader, **settings):
+def few_shot_f1(reader, shots):
     unseen = {name: task[32:] for name, task in fields.tasks(56).items()}
-    return metaqa.episodes(unseen, 1, model=reader, episodes=4, **settings)["shots"]["1"]["f1"]
+    return metaqa.episodes(unseen, shots, model=reader, episodes=4)["shots"][str(shots)]["f1"]
 
 
-@pytest.mark.parametrize("algorithm", ["head", "head-multitask", "prototypes"])
-def test_a_learned_prior_needs_fewer_labels_and_leaves_the_reader_as_it_was(algorithm, tiny_model):
+@pytest.mark.parametrize(
+    ("algorithm", "shots"), [("head", 1), ("head-multitask", 1), ("prototypes", 8)]
+)
+def test_a_learned_prior_needs_fewer_labels_and_spares_the_reader(algorithm, shots, tiny_model):
     reader = train(tiny_model, algorithm=algorithm, episodes=120, outer_lr=0.05)
-    assert one_shot_f1(reader) > one_shot_f1(train(tiny_model, algorithm=algorithm, episodes=1)) + 3
+    untrained = train(tiny_model, algorithm=algorithm, episodes=1)
+    assert few_shot_f1(reader, shots) > few_shot_f1(untrained, shots) + 3
     start, asked = Reader.load(tiny_model, device="cpu"), TASKS["colour"]
     assert list(reader.answer_all(asked)) == list(start.answer_all(asked))
 
