@@ -35,11 +35,12 @@ class SolvedHead:
     Args:
         prior: auto for the model's own, else the package's for this reader, else a plain one;
             plain; or the folder of a run or model that has one.
-        penalty: Over 1 holds the head nearer to its prior.
+        penalty: A larger one holds the head nearer to its prior. The default was chosen on
+            the validation tasks.
     """
 
     prior: str = "auto"
-    penalty: float = 1.0
+    penalty: float = 0.25
 
     def __post_init__(self) -> None:
         if not 0 < self.penalty < np.inf:
