@@ -4,14 +4,19 @@ import json
 import logging
 import os
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
+from metaqa.data.matching import Span
 from metaqa.data.reading.text import decode, read_bytes
 from metaqa.documents.store import open_store
 from metaqa.errors import UserError, some
 from metaqa.tables.cells import Cell, Row, Value
 from metaqa.tables.fields import Field, FieldsLike, load_fields
+from metaqa.tables.headings import PLACES
 from metaqa.tables.labels import match_documents, parse_cell, read_labels
 from metaqa.tables.pile import DocumentsLike, open_pile, read_some
 from metaqa.tables.scoring import Verdict, judge, table_scores
@@ -19,6 +24,7 @@ from metaqa.tables.sheet import SheetRow, read_sheet
 from metaqa.tables.table import Table
 
 _log = logging.getLogger(__name__)
+_PLACES: Any = TypeAdapter(tuple[list[tuple[int, int, int | None]], tuple[Span, ...] | None])
 
 
 def score_table(
@@ -105,10 +111,15 @@ def _from_sheet(row: SheetRow, fields: Sequence[Field]) -> Row:
     cells = {}
     for field in fields:
         label = parse_cell(row, field) if field.name in row.cells else None
-        values = [Value(value) for value in (*label.values, *label.rejected)] if label else []
-        is_theirs = row.is_ours and label and field.name not in row.unchanged
-        read = row.read.get(field.name)
-        if label or not row.not_read:
-            status: Any = "yours" if is_theirs else "found"
-            cells[field.name] = Cell(status, tuple(values), read=tuple(read) if read else None)
+        texts = (*label.values, *label.rejected) if label else ()
+        if label and row.is_ours and field.name not in row.unchanged:
+            cells[field.name] = Cell("yours")
+        elif label or not row.not_read:
+            try:
+                at, read = _PLACES.validate_python(row.places.get(field.name, ((), None)))
+            except ValidationError as error:
+                raise UserError(f"{row.place}: `{PLACES}` was changed; delete it") from error
+            pairs = zip_longest(texts, at[: len(texts)], fillvalue=())
+            values = tuple(Value(str(text), "", *place) for text, place in pairs)
+            cells[field.name] = Cell("found", values, read=read)
     return Row(row.document, cells)

@@ -1,11 +1,11 @@
 """People's cells as labels: normalised, matched to documents, and found in their text."""
 
 import logging
+import posixpath
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
 
 from metaqa.data.matching import Span
 from metaqa.documents.reading import Document
@@ -43,19 +43,19 @@ def match_documents(rows: Sequence[SheetRow], names: Iterable[str]) -> dict[str,
 
     People leave out the folder or the suffix, and change the case. That does if one file fits.
     """
-    known, spelled = set(names), defaultdict[str, set[str]](set)
+    known = set(names)
+    whole, short = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
     for name in known:
-        path = PurePosixPath(_plain(name))
-        for form in (str(path), str(path.with_suffix("")), path.name, path.stem):
-            spelled[form].add(name)
+        whole[path := _plain(name)].add(name)
+        for form in (path, posixpath.basename(path)):
+            short[form].add(name)
+            short[posixpath.splitext(form)[0]].add(name)
     matched: dict[str, SheetRow] = {}
     for row in rows:
         typed = _plain(row.document)
-        ends = [typed.split("/", cut)[-1] for cut in range(typed.count("/") + 1)]
-        fits = next((spelled[end] for end in ends[:1] if end in spelled), None)
-        fits = fits or next(
-            ({n for n in known if _plain(n) == end} for end in ends[1:] if end in spelled), None
-        )
+        # It may also start above the folder, as a whole path does.
+        ends = (typed.split("/", cut)[-1] for cut in range(typed.count("/") + 1))
+        fits = short.get(typed) or next((whole[end] for end in ends if end in whole), None)
         found = {row.document} if row.document in known or not fits else fits
         if len(found) > 1:
             raise UserError(

@@ -18,7 +18,7 @@ def write_report(
             "document": verdict.document,
             "field": verdict.column.name,
             "outcomes": [name for name in OUTCOMES[1:] if verdict.counts[name]],
-            "given": verdict.cell.values if verdict.cell else (),
+            "given": _given(verdict),
             "right": _right(verdict),
         }
         for verdict in verdicts
@@ -31,6 +31,17 @@ def write_report(
         title=title, scores=scores, outcomes=OUTCOMES, mistakes=mistakes
     )
     path.write_text(page, "utf-8", "backslashreplace")
+
+
+def _given(verdict: Verdict) -> list[Value]:
+    """A sheet has the values' places, and their sentences come from the document."""
+    values, document = verdict.cell.values if verdict.cell else (), verdict.label.document
+    return [
+        Value.at(document, (value.start, value.end), value.value, value.confidence)
+        if document and value.start is not None and value.end and not value.sentence
+        else value
+        for value in values
+    ]
 
 
 def _right(verdict: Verdict) -> list[Value]:

@@ -91,7 +91,10 @@ def trust(scores: dict[str, Any]) -> str:
 
 
 def _is_right(column: Field, given: str, wanted: str) -> bool:
-    return not (column.type == "date" and EITHER in given) and column.kind.same(given, wanted)
+    value = column.kind.normalise(given)  # another program's table may hold anything
+    if not value or (column.type == "date" and EITHER in value):
+        return False
+    return column.kind.same(value, wanted)
 
 
 def _is_unread(label: Label, number: int, cell: Cell) -> bool:

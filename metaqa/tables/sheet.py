@@ -10,7 +10,6 @@ from typing import Any, ClassVar
 
 import regex
 
-from metaqa.data.matching import Span
 from metaqa.data.reading import formats
 from metaqa.data.reading.columns import CONFIDENCE, DOCUMENT, Columns, simplify
 from metaqa.data.reading.records import Unreadable, as_json, as_shown, as_text
@@ -49,7 +48,7 @@ class SheetRow:
     unchanged: set[str] = field(default_factory=set)  # fields whose cell is as the model wrote it
     is_ours: bool = False  # the row comes from a table that `extract` wrote
     not_read: bool = False
-    read: dict[str, list[Span]] = field(default_factory=dict)  # of a long document, by field
+    places: dict[str, Any] = field(default_factory=dict)  # what `headings.PLACES` records, by field
     own_columns: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -143,7 +142,8 @@ def _row(
         raise UserError(f"its `{DOCUMENT}` is empty; write the file's name, or delete the row")
     row.checked = bool(read_mark(cells.take(headings.CHECKED, "checked")))
     row.not_read = bool(cells.take(headings.NOT_READ))
-    wrote, row.read = _record(cells.take(headings.WROTE)), _record(cells.take(headings.READ)) or {}
+    wrote = _record(cells.take(headings.WROTE))
+    row.places = _record(cells.take(headings.PLACES)) or {}
     others = [cells.take(heading) for heading in (headings.CHECK_NEXT, headings.EVIDENCE)]
     row.is_ours = wrote is not None or others != [None, None]
     is_text = others[1] is not None and ": sheet " in place  # our workbook's cells stay as typed
@@ -203,8 +203,8 @@ def _is_unchanged(text: str, before: str, column: Field, is_text: bool) -> bool:
     now, then = split_values(text, column), split_values(before, column)
     if not column.kind.is_parsed or not now or len(now) != len(then) or EITHER in before:
         return False
-    values = map(column.kind.normalise, now)
-    return all(a and column.kind.same(a, b) for a, b in zip(values, then, strict=True))
+    pairs = zip(map(column.kind.normalise, now), map(column.kind.normalise, then), strict=True)
+    return all(a and b and column.kind.same(a, b) for a, b in pairs)
 
 
 def _check_headings(source: str, names: Sequence[str], fields: Sequence[Field]) -> None:

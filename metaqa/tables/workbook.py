@@ -70,7 +70,10 @@ def _sheet(book: Any, title: str, names: Sequence[str]) -> Any:
     sheet = book.create_sheet(title)
     for number, name in enumerate(names, 1):
         column = sheet.column_dimensions[get_column_letter(number)]
-        column.width, column.hidden = _WIDTHS.get(name, 24), name in (headings.WROTE, headings.READ)
+        column.width, column.hidden = (
+            _WIDTHS.get(name, 24),
+            name in (headings.WROTE, headings.PLACES),
+        )
     sheet.freeze_panes = "B2"
     cells = [_wrapped(sheet, "", name) for name in names]
     for cell in cells:
@@ -82,7 +85,7 @@ def _sheet(book: Any, title: str, names: Sequence[str]) -> Any:
 def _table_cell(sheet: Any, row: Row, name: str, text: Any) -> Any:
     if isinstance(text, str) and not fits_a_cell(text):
         raise UserError(f"{row.document}: `{name}` is too long for Excel; write .jsonl")
-    if name in (headings.WROTE, headings.READ):  # wrapped, they would make their rows tall
+    if name in (headings.WROTE, headings.PLACES):  # wrapped, they would make their rows tall
         return text_cell(sheet, name, text)
     # An empty cell is text too, so that what is typed into it stays as typed.
     shown = _wrapped(sheet, name, "" if text is None and name != headings.CHECK_NEXT else text)

@@ -33,7 +33,7 @@ def write_table(
     names += [headings.EVIDENCE] * (suffix == ".xlsx")
     names += {name: None for row in rows for name in row.own_columns}
     names += [headings.NOT_READ] * any(row.not_read for row in rows)
-    names += [headings.WROTE, headings.READ]
+    names += [headings.WROTE, headings.PLACES]
     if suffix == ".csv":
         write_csv(path, names, _sheet_rows(rows, check_next))
     else:
@@ -44,7 +44,11 @@ def _sheet_rows(rows: Sequence[Row], check_next: Sequence[str]) -> Iterator[dict
     ranks = {name: rank for rank, name in enumerate(check_next, 1)}
     for row in rows:
         wrote = {name: cell.shown for name, cell in row.cells.items() if cell.status != "yours"}
-        read = {name: cell.read for name, cell in row.cells.items() if cell.read}
+        places = {
+            name: [[(value.start, value.end, value.page) for value in cell.values], cell.read]
+            for name, cell in row.cells.items()
+            if name in wrote
+        }
         yield {
             **row.own_columns,
             DOCUMENT: row.document,
@@ -54,7 +58,7 @@ def _sheet_rows(rows: Sequence[Row], check_next: Sequence[str]) -> Iterator[dict
             headings.CHECK_NEXT: ranks.get(row.document),
             headings.NOT_READ: row.not_read,
             headings.WROTE: json.dumps(wrote, ensure_ascii=False),
-            headings.READ: json.dumps(read, ensure_ascii=False) if read else "",
+            headings.PLACES: json.dumps(places, ensure_ascii=False, separators=(",", ":")),
         }
 
 

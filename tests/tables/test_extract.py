@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import stat
 import subprocess
 import sys
@@ -20,6 +21,8 @@ from metaqa.heads.solver import AnyRightProblem
 from metaqa.tables import fitting, source, tuning
 from metaqa.tables.candidates import TRAITS, Candidates
 from metaqa.tables.cells import Cell, Row
+from metaqa.tables.evaluation import judge_table
+from metaqa.tables.report import write_report
 from tests.documents.files import at, write_pdf
 from tests.tables import pile
 from tests.tables.pile import FIELDS
@@ -235,6 +238,20 @@ def test_a_workbook_keeps_corrections_notes_and_unread_files_through_a_rerun(rea
     )
     line = book["table"]["G3"].hyperlink.location.partition("!")[2]
     assert book["evidence"][line].value == "d00.txt"
+
+
+def test_the_report_names_the_page_of_a_wrong_value_and_of_the_right_one(reader, tmp_path):
+    pages = at(72, 700, "due 3 June 1999 people"), at(72, 700, "said"), at(72, 700, "20 May 2014")
+    folder = pile.write(tmp_path / "docs", range(8))
+    write_pdf(folder / "a.pdf", *pages)
+    metaqa.extract(folder, FIELDS, LABELS[:8], model=reader).save(out := tmp_path / "t.xlsx")
+    gold = {"a.pdf": {"due": "3 June 1999"}}
+    write_report(tmp_path / "r.html", "", *judge_table(gold, out, FIELDS, folder, "utf-8"))
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert re.findall(r"<b>(.*)</b>\s+<small>Page (\d)", page) == [
+        ("2014-05-20", "3"),
+        ("1999-06-03", "1"),
+    ]
 
 
 def test_unsure_cells_are_coloured_and_their_rows_come_next(table, tmp_path):

@@ -128,6 +128,14 @@ def test_each_value_has_one_outcome():
     assert (whole["right"], whole["absent"], whole["absent_filled"], whole["f1"]) == (2, 3, 1, 50)
 
 
+@pytest.mark.parametrize(("kind", "right"), [("money", "$5"), ("duration", "2 years")])
+def test_what_the_type_cannot_read_is_a_wrong_value(kind, right):
+    fields = {"f": {"question": "?", "type": kind}}
+    assert (
+        metaqa.score_table({"a": {"f": right}}, {"a": {"f": "soon"}}, fields)["all"]["wrong"] == 1
+    )
+
+
 @pytest.mark.parametrize(
     ("right", "cells", "found", "verdict"),
     [

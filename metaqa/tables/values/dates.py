@@ -54,6 +54,7 @@ def settled(value: str, day_first: bool | None) -> str:
     return value if day_first is None else value.split(EITHER)[-day_first]
 
 
+@lru_cache(maxsize=1)
 def shown_order(text: str) -> bool | None:
     """Whether the numeric dates of a text put the day first; None unless they show one order."""
     orders = set()

@@ -1,0 +1,76 @@
+"""A table's rows: the model's cells, and people's own, of which none is lost."""
+
+import logging
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from metaqa.documents.locating import Locator
+from metaqa.documents.reading import Document
+from metaqa.errors import some
+from metaqa.heads.head import Column
+from metaqa.progress import tracked
+from metaqa.tables.cells import Cell, Row, Value
+from metaqa.tables.columns import fill, labelled_row
+from metaqa.tables.fields import Field
+from metaqa.tables.labels import Label
+from metaqa.tables.pile import Pile
+from metaqa.tables.sheet import SheetRow
+from metaqa.tables.source import Source
+from metaqa.tables.values.dates import EITHER
+
+_log = logging.getLogger(__name__)
+TableLabels = Mapping[Field, Mapping[str, Label]]  # by field, then by document
+
+
+def fill_rows(
+    source: Source,
+    pile: Pile,
+    labels: TableLabels,
+    columns: Sequence[Column],
+    filled: Mapping[str, SheetRow],
+) -> list[Row]:
+    """One document is in memory at a time. Those that were not read come last."""
+    left = dict(filled)
+
+    def row(name: str, document: Document | None, why: str = "") -> Row:
+        cells, own = {}, left.pop(name, None) or SheetRow("", name)
+        for (field, known), column in zip(labels.items(), columns, strict=True):
+            if name in known:
+                cells[field.name] = _typed(source, field, column, known[name])
+            elif document:
+                cells[field.name] = fill(source, field, column, document)
+        return Row(name, cells, why, own.checked, own.own_columns)
+
+    documents = map(pile.read, tracked(pile.names, len(pile.names), "document"))
+    rows = [row(document.name, document) for document in documents if document]
+    rows += [row(name, None, why) for name, why in pile.finish().items()]
+    gone = [name for name, own in left.items() if own.labels or any(own.own_columns.values())]
+    if gone:
+        _log.warning("%d rows name no document, and teach nothing: %s", len(gone), some(gone))
+    for field in (field for field in labels if field.type == "date"):
+        _ask_about_dates(rows, field.name)
+    return rows + [row(name, None, "there is no such document") for name in gone]
+
+
+def _typed(source: Source, field: Field, column: Column, label: Label) -> Cell:
+    """A person's cell. Each value is shown at the occurrence that the head likes best."""
+    values, document = [Value(value) for value in (*label.values, *label.rejected)], label.document
+    if document and label.all_places:
+        best = {number: places[0] for number, places in enumerate(label.places) if places}
+        if found := labelled_row(source, field, column, Locator(column.locator), label):
+            own, scores = np.flatnonzero(found.value >= 0), found.candidates.scores(column)
+            for index in own[np.argsort(scores[own])]:
+                best[int(found.value[index])] = tuple(found.candidates.places[index].tolist())
+        for number, place in best.items():
+            values[number] = Value.at(document, place, label.values[number], 1.0)
+    return Cell("yours", tuple(values), typed=label.row.cells[field.name])
+
+
+def _ask_about_dates(rows: Sequence[Row], name: str) -> None:
+    if both := [r.document for r in rows if name in r.cells and EITHER in r.cells[name].shown]:
+        _log.warning(
+            "%s: does the day or the month come first? %d cells give both readings. Correct one, "
+            "or give the field `day_first = true` or `day_first = false`: %s",
+            *(name, len(both), some(both)),
+        )
