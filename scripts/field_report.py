@@ -62,7 +62,10 @@ def _table(heading: list[str], rows: list[list[Any]]) -> Iterator[str]:
 
 
 def _report(arms: _Arms, screen: Mapping[str, Mapping[str, float]]) -> Iterator[str]:
-    labels, none = [f"{shots} labels" for shots in _SHOTS], arms["reader"]["shots"]["0"]["tasks"]
+    labels, none = (
+        [f"{n} label{'s' * (n != '1')}" for n in _SHOTS],
+        arms["reader"]["shots"]["0"]["tasks"],
+    )
     yield "# Learning a field\n"
     yield f"F1 under the `exact` decoder, as a mean over the {len(none)} tasks of `fields_test`. "
     yield "Brackets hold 95% intervals over tasks. `scripts/field_study.py` defines each arm.\n"
@@ -75,7 +78,7 @@ def _report(arms: _Arms, screen: Mapping[str, Mapping[str, float]]) -> Iterator[
     gaps = [(pair, compare_episodes(arms[pair[0]], arms[pair[1]])) for pair in _PAIRS]
     rows = [[*pair, *(_cell(gap.get(shots), "+") for shots in _SHOTS)] for pair, gap in gaps]
     yield from _table(["arm", "against", *labels], rows)
-    yield "## By data set, at four labels\n"
+    yield "## By data set, at four labels\n\nEach arm has all its draws, so these are not paired.\n"
     sets, rows = sorted({task.partition("--")[0] for task in none}), []
     for name in ("reader", *_FIELD_LINES):
         tasks = arms[name]["shots"]["0" if name == "reader" else "4"]["tasks"]
@@ -99,7 +102,9 @@ def _picture(arms: _Arms, study: Path) -> Figure:
     figure = Figure((9.5, 3.9), layout="constrained")
     fields, domains = figure.subplots(1, 2, sharey=True)
     for name, (label, colour) in _FIELD_LINES.items():
-        scores = [arms[name]["shots"][shots]["f1"] for shots in _SHOTS[1:]]
+        # Tuning has only the first draw, and draws differ by more than the arms do.
+        draws = (arms[name]["shots"][shots]["draws"].values() for shots in _SHOTS[1:])
+        scores = [fmean(first for first, *_ in tasks) for tasks in draws]
         fields.plot([1, 4, 16], scores, "o-", color=colour, label=label)
     fields.axhline(arms["reader"]["shots"]["0"]["f1"], color="0.3", ls=":", label="no labels")
     [split] = (s for s in read_results(study).splits if s.heading == "domains_test, exact decoder")
@@ -109,14 +114,14 @@ def _picture(arms: _Arms, study: Path) -> Figure:
     for name, (label, colour) in _DOMAIN_LINES.items():
         scores = [by_row[f"{name}, shots={shots}"] for shots in (4, 16, 128)]
         domains.plot([4, 16, 128], scores, "o-", color=colour, label=label)
-    titles = "44 new fields, from tinyroberta", "8 new domains, from DistilBERT"
+    titles = "44 new fields: tinyroberta, first draw", "8 new domains: DistilBERT, three seeds"
     for axes, title, ticks in zip(
         (fields, domains), titles, ([1, 4, 16], [4, 16, 128]), strict=True
     ):
         axes.set(title=title, xlabel="labels", xscale="log")
         axes.set_xticks(ticks, map(str, ticks))
         axes.minorticks_off()
-        axes.legend(frameon=False, loc="lower right")
+        axes.legend(frameon=False, loc="upper left")
     fields.set_ylabel("test F1")
     return figure
 

@@ -71,14 +71,13 @@ def cached_arrays(kind: str, key: list[Any], compute: Callable[[], _Arrays]) -> 
         with suppress(OSError, NotImplementedError):  # the lock only saves doing the work twice
             folder.mkdir(parents=True, exist_ok=True)
             stack.enter_context(FileLock(path.with_suffix(".lock")))
-        if (arrays := read_arrays(path)) is None:
+        if (arrays := _read(path)) is None:
             arrays = compute()
-            write_arrays(path, arrays)
+            _write(path, arrays)
         return arrays
 
 
-def read_arrays(path: Path) -> _Arrays | None:
-    """None if the file is missing or damaged."""
+def _read(path: Path) -> _Arrays | None:
     try:
         with path.open("rb") as file, np.load(file) as arrays:
             return dict(arrays)
@@ -89,8 +88,7 @@ def read_arrays(path: Path) -> _Arrays | None:
         return None
 
 
-def write_arrays(path: Path, arrays: _Arrays) -> None:
-    """A cache that cannot be written gets a warning, and is done without."""
+def _write(path: Path, arrays: _Arrays) -> None:
     try:
         with atomic(path) as partial:
             np.savez(partial, **arrays)

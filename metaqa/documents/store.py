@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -12,13 +13,15 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
 
 from metaqa import __version__
-from metaqa.data.cache import read_arrays, write_arrays
-from metaqa.files import cache_folder
+from metaqa.files import atomic, cache_folder
 
 _REVISION = 1  # raise it whenever the same key would give other arrays
 _MOST_BYTES, _SPARE_BYTES = 20 * 2**30, 2**30
+_SUFFIX = ".safetensors"
 _MOST_SECONDS = 30 * 24 * 3600
 
 
@@ -35,16 +38,20 @@ class Store:
 
     def arrays(self, key: list[Any], compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         """Those that are kept under this key, or else new ones, which are kept if there is room."""
-        path = self.path(*key).with_suffix(".npz")
-        if (found := read_arrays(path)) is None:
-            found = compute()
-            with suppress(OSError):
-                if shutil.disk_usage(self.folder).free > _SPARE_BYTES:
-                    write_arrays(path, found)
-        else:
-            with suppress(OSError):
-                path.touch()
+        path = self.path(*key).with_suffix(_SUFFIX)
+        with suppress(OSError, SafetensorError):  # missing or damaged
+            found = load(path.read_bytes())
+            os.utime(path)
+            return found
+        found = {name: np.ascontiguousarray(array) for name, array in compute().items()}
+        with suppress(OSError):
+            if shutil.disk_usage(self.folder).free > _SPARE_BYTES:
+                with atomic(path) as partial:
+                    partial.write_bytes(save(found))
         return found
+
+    def forget(self, key: list[Any]) -> None:
+        self.path(*key).with_suffix(_SUFFIX).unlink(missing_ok=True)
 
     def values(self, key: list[Any], compute: Callable[[], Any]) -> Any:
         """The same for anything that JSON can hold."""

@@ -5,8 +5,10 @@ So `mean` and `spread` are a Gaussian prior, and the fit is its most probable he
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from metaqa.heads.spans import Spans, split_weights
 
@@ -29,9 +31,10 @@ class Problem:
 
         options = {"maxiter": _MOST_STEPS, "ftol": tolerance, "gtol": 0, "maxcor": 6}
         start = np.zeros(len(self.mean))
-        return np.asarray(
-            minimize(self.loss, start, method="L-BFGS-B", jac=True, options=options).x
-        )
+        # NumPy and SciPy each bring a pool of threads, and on such thin products the two fight.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            found = minimize(self.loss, start, method="L-BFGS-B", jac=True, options=options)
+        return np.asarray(found.x)
 
     def loss(self, u: np.ndarray) -> tuple[float, np.ndarray]:
         """With its gradient."""
@@ -92,3 +95,9 @@ def prototype_slopes(target: np.ndarray) -> np.ndarray:
     """Each candidate's share of the right candidates' mean, less its share of the others'."""
     wrong = target == 0
     return np.asarray(target / target.sum() - wrong / max(wrong.sum(), 1))
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Those that are loaded at the first call."""
+    return ThreadpoolController()

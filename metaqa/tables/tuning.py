@@ -47,7 +47,7 @@ def with_tuning(
     found = source.store.values(key, trial)
     is_whole = all((folder / name).exists() for name in found["files"])
     if not (is_whole and now.issuperset(found["labels"]) and len(now) < 2 * len(found["labels"])):
-        source.store.path(*key).with_suffix(".npz").unlink(missing_ok=True)
+        source.store.forget(key)
         found = source.store.values(key, trial)
     verdict = "so it is used" if found["files"] else "which is no clear gain, so it is not used"
     _log.info("Gradient tuning changed the right cells by %+.2f a row, %s.", found["gain"], verdict)

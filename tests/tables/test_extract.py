@@ -123,7 +123,7 @@ def test_nothing_is_kept_if_that_is_asked(reader, tmp_path, monkeypatch):
     monkeypatch.setenv("METAQA_CACHE", str(tmp_path))
     write_pdf(pdf := tmp_path / "a.pdf", at(72, 700, "Tower said red"))
     assert metaqa.extract(pdf, FIELDS, model=reader, keep=False).rows[0].cells
-    assert list(tmp_path.rglob("*.npz")) == []
+    assert list(tmp_path.iterdir()) == [pdf]
 
 
 def test_a_rerun_after_corrections_does_not_load_torch(tiny_model, tmp_path):
