@@ -77,14 +77,15 @@ def print_episodes(title: str, found: dict[str, Any]) -> None:
 
 def print_table_scores(title: str, by_field: dict[str, dict[str, Any]]) -> None:
     """What `tables.scoring.summary` gave for each field, with its verdict if it has one."""
-    outcomes = ("found", "wrong", "missed", "invented", "never_read")
+    from metaqa.tables.scoring import OUTCOMES  # only now, so that --help is quick
+
     table = Table("field", box=box.SIMPLE_HEAD)
-    for column in ("cells right", *outcomes, "F1"):
+    for column in ("cells right", *OUTCOMES, "F1"):
         table.add_column(column.replace("_", " "), justify="right")
     if any("trusted" in own for own in by_field.values()):
         table.add_column("can be trusted")
     for name, own in by_field.items():
-        cells = [f"{own['right']} of {own['cells']}", *(str(own[key]) for key in outcomes)]
+        cells = [f"{own['right']} of {own['cells']}", *(str(own[key]) for key in OUTCOMES)]
         cells.append("" if own["f1"] is None else f"{own['f1']:.1f}")
         table.add_row(Text(printable(name)), *cells, *filter(None, [own.get("trusted")]))
     print(printable(title))

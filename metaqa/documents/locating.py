@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from metaqa.data.matching import Span
 from metaqa.documents.chunking import chunk_spans
 from metaqa.documents.terms import Analyser
 from metaqa.settings.tables import MOST_CHUNKS
 
-Span = tuple[int, int]
 TERMS = 2**16  # terms are hashed, so a saved locator holds no words of the documents
 _OPENING = 2  # chunks
 _SMOOTHING = 2.0  # documents' worth of belief that a term tells nothing

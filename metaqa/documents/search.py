@@ -11,6 +11,7 @@ import numpy as np
 
 from metaqa.documents.chunking import chunk_spans
 from metaqa.documents.index import Index
+from metaqa.documents.locating import ChunkIndex
 from metaqa.documents.reading import Document, read_documents
 from metaqa.errors import UserError
 
@@ -85,6 +86,11 @@ class Documents:
     def _all_words(self) -> Index:
         """For the rare question that is all stop words, such as "Who is Will?"."""
         return Index(self._searched_texts(), keep_stop_words=True)
+
+    @cached_property
+    def chunk_indexes(self) -> dict[str, ChunkIndex]:
+        """Each document's own, for questions that are asked of each."""
+        return {name: ChunkIndex.of(text) for name, text in self.texts.items()}
 
     def search(self, question: str, count: int) -> list[tuple[Chunk, float]]:
         """The best chunks, with their scores."""

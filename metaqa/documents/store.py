@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import stat
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -66,8 +67,8 @@ class Store:
         entries = []
         for path in self.folder.glob("??/**/*"):
             with suppress(OSError):
-                if path.is_file():
-                    entries.append((path.stat().st_mtime, path.stat().st_size, path))
+                if stat.S_ISREG((about := path.stat()).st_mode):
+                    entries.append((about.st_mtime, about.st_size, path))
         total, now = 0, time.time()
         for used, size, path in sorted(entries, reverse=True):
             if (total := total + size) > _MOST_BYTES or now - used > _MOST_SECONDS:

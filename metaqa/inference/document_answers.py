@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from metaqa.data.sentences import sentence_around
-from metaqa.documents.locating import ChunkIndex, Locator
+from metaqa.documents.locating import Locator
 from metaqa.documents.search import Chunk, Documents
 from metaqa.evaluation.metrics import normalise
 from metaqa.examples import DocumentAnswer, Example, Prediction
@@ -20,7 +20,8 @@ def ask_documents(
     """See `Reader.ask`."""
     groups = [] if each else [documents.search(question, chunks or _CHUNKS)]
     for document in documents.by_name.values() if each else ():  # as for a table's column
-        places = Locator().chunks(ChunkIndex.of(document.text), question, chunks or MOST_CHUNKS)
+        index = documents.chunk_indexes[document.name]
+        places = Locator().chunks(index, question, chunks or MOST_CHUNKS)
         groups.append([(Chunk(document, *place), 0.0) for place in places])
     examples = (Example(s.document.name, s.text, question) for found in groups for s, _ in found)
     predictions = read(examples, 0)

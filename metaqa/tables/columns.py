@@ -61,11 +61,11 @@ def learn(
     source: Source, field: Field, labels: Sequence[Label], start: Column, folds: int = _FOLDS
 ) -> Column:
     """The column after these labels, with its scores in cross-validation, unless `folds` is 0."""
-    labels = sorted((label for label in labels if label.document), key=_name_hash)
+    labels = sorted((x for x in labels if x.document), key=lambda x: name_hash(x.row.document))
     if len(labels) > _MOST_ROWS:
         _log.info("%s: learns from %d of its %d rows.", field.name, _MOST_ROWS, len(labels))
         labels = labels[:_MOST_ROWS]
-    usable = [label for label in labels if label.is_absent or label.all_places]
+    usable = [label for label in labels if label.can_teach]
     if not usable:
         return start
     # The next value may well be longer than the few that were shown.
@@ -130,12 +130,11 @@ def labelled_row(
     value = np.full(len(found.first), -1)
     for number, places in enumerate(label.places):
         for start, end in places:
+            wanted = field.kind.normalise(document.text[start:end]) or ""
             around = np.flatnonzero((found.places[:, 0] <= start) & (end <= found.places[:, 1]))
             for index in around[np.diff(found.places[around]).ravel() <= end - start + _SLACK]:
                 text = field.kind.normalise(document.text[slice(*found.places[index])])
-                if text and field.kind.same(
-                    text, field.kind.normalise(document.text[start:end]) or ""
-                ):
+                if text and field.kind.same(text, wanted):
                     value[index] = number
     return Row(found, value) if label.is_absent or (value >= 0).any() else None
 
@@ -153,8 +152,9 @@ def _with_head(start: Column, head: Head, locator: Locator, rows: int) -> Column
     return replace(start, **own, locator=locator.weights, rows=rows)
 
 
-def _name_hash(label: Label) -> bytes:
-    return hashlib.sha256(ascii(label.row.document).encode()).digest()
+def name_hash(document: str) -> bytes:
+    """To put documents in a fixed order that has nothing to do with their names' meaning."""
+    return hashlib.sha256(ascii(document).encode()).digest()
 
 
 def _merged(parts: Sequence[Span]) -> tuple[Span, ...]:

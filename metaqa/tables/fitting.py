@@ -13,13 +13,13 @@ import numpy as np
 from metaqa.heads.head import Head
 from metaqa.heads.solver import AnyRightProblem
 from metaqa.heads.spans import ROLES, Spans, split_weights
+from metaqa.settings import ReaderSettings
 from metaqa.tables.candidates import MEANS_FOR_NAMES, TRAITS, Candidates
 
 _ROLE_SPREAD = np.array(
     [5.6, 5.6, 11.2, 0.56, 4.0, 4.0, 0.0]
 )  # for `ROLES`, over the root of the width
 _ROUNDS, _RIVALS = 3, 60
-_LONGEST = 30
 
 
 class Row(NamedTuple):
@@ -36,7 +36,8 @@ def untaught_head(is_name: bool) -> Head:
     )
     traits = np.array(list(means.values()), np.float32)
     empty = np.zeros((0, len(ROLES)), np.float32)
-    return Head((), _LONGEST, empty, np.zeros(len(ROLES), np.float32), traits)
+    longest = ReaderSettings().max_answer_tokens
+    return Head((), longest, empty, np.zeros(len(ROLES), np.float32), traits)
 
 
 def fit_column(rows: Sequence[Row], several: bool, start: Head) -> tuple[Head, list[Row]]:

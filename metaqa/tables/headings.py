@@ -13,4 +13,5 @@ OURS = (DOCUMENT, CHECKED, CHECK_NEXT, EVIDENCE, NOT_READ, WROTE, PLACES)
 RESERVED = {*map(simplify, OURS), "checked"}
 ABSENT = "-"
 BETWEEN_VALUES = "; "
-SHEETS = TABLE_SHEET, EVIDENCE_SHEET, SCORES_SHEET = "table", "evidence", "column scores"
+EVIDENCE_SHEET, SCORES_SHEET = "evidence", "column scores"
+SHEETS = "table", EVIDENCE_SHEET, SCORES_SHEET

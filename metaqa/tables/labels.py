@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from metaqa.data.matching import Span
 from metaqa.documents.reading import Document
 from metaqa.errors import UserError, some
+from metaqa.tables.cells import Value
 from metaqa.tables.fields import Field
 from metaqa.tables.sheet import SheetRow, split_values
 from metaqa.tables.values.dates import EITHER, settled, shown_order
@@ -36,6 +37,19 @@ class Label:
     @property
     def all_places(self) -> list[Span]:
         return [place for places in self.places for place in places]
+
+    @property
+    def can_teach(self) -> bool:
+        return bool(self.document and (self.is_absent or self.all_places))
+
+    def placed(self, chosen: Mapping[int, Span] = {}) -> tuple[Value, ...]:
+        """Its values, each at the place `chosen` for its number, or else at its first, if any."""
+        values = [Value(value) for value in (*self.values, *self.rejected)]
+        for number, places in enumerate(self.places):
+            if places and self.document:
+                place = chosen.get(number, places[0])
+                values[number] = Value.at(self.document, place, self.values[number], 1.0)
+        return tuple(values)
 
 
 def match_documents(rows: Sequence[SheetRow], names: Iterable[str]) -> dict[str, SheetRow]:

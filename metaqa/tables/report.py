@@ -19,7 +19,7 @@ def write_report(
             "field": verdict.column.name,
             "outcomes": [name for name in OUTCOMES[1:] if verdict.counts[name]],
             "given": _given(verdict),
-            "right": _right(verdict),
+            "right": verdict.label.placed(),
         }
         for verdict in verdicts
         if not verdict.counts["right"]
@@ -42,13 +42,3 @@ def _given(verdict: Verdict) -> list[Value]:
         else value
         for value in values
     ]
-
-
-def _right(verdict: Verdict) -> list[Value]:
-    """Each at its first place, where the document is at hand."""
-    label = verdict.label
-    values = [Value(value) for value in (*label.values, *label.rejected)]
-    for number, places in enumerate(label.places):
-        if places and label.document:
-            values[number] = Value.at(label.document, places[0], label.values[number], 1.0)
-    return values

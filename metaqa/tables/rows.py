@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from metaqa.data.matching import Span
 from metaqa.documents.locating import Locator
 from metaqa.documents.reading import Document
 from metaqa.errors import some
 from metaqa.heads.head import Column
 from metaqa.progress import tracked
-from metaqa.tables.cells import Cell, Row, Value
+from metaqa.tables.cells import Cell, Row
 from metaqa.tables.columns import fill, labelled_row
 from metaqa.tables.fields import Field
 from metaqa.tables.labels import Label
@@ -55,16 +56,13 @@ def fill_rows(
 
 def _typed(source: Source, field: Field, column: Column, label: Label) -> Cell:
     """A person's cell. Each value is shown at the occurrence that the head likes best."""
-    values, document = [Value(value) for value in (*label.values, *label.rejected)], label.document
-    if document and label.all_places:
-        best = {number: places[0] for number, places in enumerate(label.places) if places}
-        if found := labelled_row(source, field, column, Locator(column.locator), label):
-            own, scores = np.flatnonzero(found.value >= 0), found.candidates.scores(column)
-            for index in own[np.argsort(scores[own])]:
-                best[int(found.value[index])] = tuple(found.candidates.places[index].tolist())
-        for number, place in best.items():
-            values[number] = Value.at(document, place, label.values[number], 1.0)
-    return Cell("yours", tuple(values), typed=label.row.cells[field.name])
+    best: dict[int, Span] = {}
+    locator = Locator(column.locator)
+    if label.all_places and (found := labelled_row(source, field, column, locator, label)):
+        own, scores = np.flatnonzero(found.value >= 0), found.candidates.scores(column)
+        for index in own[np.argsort(scores[own])]:
+            best[int(found.value[index])] = tuple(found.candidates.places[index].tolist())
+    return Cell("yours", label.placed(best), typed=label.row.cells[field.name])
 
 
 def _ask_about_dates(rows: Sequence[Row], name: str) -> None:

@@ -11,7 +11,7 @@ from metaqa.tables.values.dates import EITHER
 
 OUTCOMES = ("found", "wrong", "missed", "invented", "never_read")
 _TRUSTED, _SURELY, _FEWEST_FOUND = 0.9, 0.7, 3
-_Z = 1.2816  # one side of a normal holds 10% beyond this
+_LEVEL = 0.8  # of the interval, so that each of its bounds holds at 90%
 
 
 class Verdict(NamedTuple):
@@ -82,12 +82,13 @@ def trust(scores: dict[str, Any]) -> str:
 
     It takes nine cells in ten, over enough rows that Wilson's bound rules out seven in ten.
     """
-    count, share = scores["cells"], scores["right"] / scores["cells"]
-    middle = (share + _Z**2 / (2 * count)) / (1 + _Z**2 / count)
-    half = _Z * (share * (1 - share) / count + (_Z / (2 * count)) ** 2) ** 0.5 / (1 + _Z**2 / count)
-    if share >= _TRUSTED and middle - half >= _SURELY and scores["found"] >= _FEWEST_FOUND:
+    from scipy.stats import binomtest  # slow to import, and a table with no labels does without
+
+    test = binomtest(scores["right"], scores["cells"])
+    low, high = test.proportion_ci(_LEVEL, "wilson")
+    if test.statistic >= _TRUSTED and low >= _SURELY and scores["found"] >= _FEWEST_FOUND:
         return "yes"
-    return "no" if middle + half < _TRUSTED else "too few rows to tell"
+    return "no" if high < _TRUSTED else "too few rows to tell"
 
 
 def _is_right(column: Field, given: str, wanted: str) -> bool:

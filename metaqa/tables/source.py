@@ -38,25 +38,30 @@ class Source:
     options: Mapping[str, Any] = field(default_factory=dict)  # of `Reader.load`
     chunks: int = MOST_CHUNKS
 
-    @cached_property
+    @property
     def reader(self) -> Reader:
-        found = self.model if isinstance(self.model, Reader) else None
-        found = found or Reader.load(self.model, **self.options)  # type: ignore[arg-type]
+        return self._loaded[0]
+
+    @cached_property
+    def _loaded(self) -> tuple[Reader, str]:
+        """The reader with its identity, which takes a pass over all its weights."""
+        model = self.model
+        found = model if isinstance(model, Reader) else Reader.load(model, **self.options)
         if len(found.models) > 1:
             raise UserError("an ensemble cannot fill a table; pass one model")
         if vars(self).get("identity", now := _identity(found)) != now:
-            raise UserError(f"{self.model}: has changed while it was in use; run this again")
-        return found
+            raise UserError(f"{model}: has changed while it was in use; run this again")
+        return found, now
 
     @cached_property
     def identity(self) -> str:
         """The same for readers that read alike. For unchanged files, it needs no loading."""
         files = [] if isinstance(self.model, Reader) else _model_files(self.model)
         if not files:
-            return _identity(self.reader)
+            return self._loaded[1]
         stamps = [(str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns) for f in files]
         key = ["reader", stamps, sorted(self.options.items())]
-        return str(self.store.values(key, lambda: _identity(self.reader)))
+        return str(self.store.values(key, lambda: self._loaded[1]))
 
     def is_short(self, document: Document) -> bool:
         return len(" ".join(document.text.split())) <= self.chunks * _CHUNK_STEP

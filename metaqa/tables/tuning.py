@@ -15,7 +15,7 @@ from metaqa.evaluation.task_scores import mean_with_interval
 from metaqa.examples import Answer, Example
 from metaqa.heads.head import Column, Heads
 from metaqa.inference.reader import Reader
-from metaqa.tables.columns import judged, labelled_row, learn, untaught, with_scores
+from metaqa.tables.columns import judged, labelled_row, learn, name_hash, untaught, with_scores
 from metaqa.tables.fields import Field
 from metaqa.tables.labels import Label
 from metaqa.tables.scoring import Verdict
@@ -69,7 +69,7 @@ def _cross_validated(
     """The gain in right cells a row, its interval, and each tuned column's scores, in two folds."""
     _log.info("Trying gradient tuning, which takes several times as long as reading the rows.")
     names = {label.row.document for own in labels.values() for label in own if label.document}
-    ordered = sorted(names, key=lambda name: hashlib.sha256(ascii(name).encode()).digest())
+    ordered = sorted(names, key=name_hash)
     gains, verdicts = Counter[str](), {field: list[Verdict]() for field in labels}
     for held_out in map(set, (ordered[::2], ordered[1::2])):
         train, test = (
@@ -97,7 +97,7 @@ def _tuned(source: Source, labels: _Labels, columns: Sequence[Column]) -> Reader
         example
         for (field, own), column in zip(labels.items(), columns, strict=True)
         for label in own
-        if label.document and (label.is_absent or label.all_places)
+        if label.can_teach
         for example in _examples(source, field, column, label)
     ]
     examples = [replace(example, id=str(number)) for number, example in enumerate(examples)]

@@ -33,8 +33,7 @@ class Words:
 
     def find(self, text: str) -> list[Span]:
         """Every run of whole words with this text's letters."""
-        runs = (self._run(*match) for match in exact_matches(self._letters, letters(text)))
-        return [run for run in runs if run]
+        return self._runs(letters(text))
 
     def find_near(self, text: str) -> list[Span]:
         """Those of the nearest spelling, as with a slip in typing. Digits must all agree."""
@@ -54,6 +53,9 @@ class Words:
         same_digits = regex.findall(r"\d", spelled) == regex.findall(r"\d", wanted)
         if not same_digits or fuzz.ratio(spelled, wanted) < _LEAST_SIMILARITY:
             return []
+        return self._runs(spelled)
+
+    def _runs(self, spelled: str) -> list[Span]:
         runs = (self._run(*match) for match in exact_matches(self._letters, spelled))
         return [run for run in runs if run]
 
