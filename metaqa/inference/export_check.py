@@ -17,8 +17,9 @@ from metaqa.inference.loading import build_pipeline
 from metaqa.inference.pipeline import QUESTIONS_AT_ONCE, Pipeline
 from metaqa.modeling.hardware import Hardware
 from metaqa.storage.exported import Exported
-from metaqa.storage.onnx_graphs import quantise_graph, reader_graph
+from metaqa.storage.onnx_graphs import reader_graph
 from metaqa.storage.pretrained import Pretrained
+from metaqa.storage.quantising import quantise_graph
 from metaqa.storage.saving import saving_export
 
 _log = logging.getLogger(__name__)

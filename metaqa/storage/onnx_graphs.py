@@ -1,9 +1,8 @@
-"""ONNX graphs: a whole reader's, one linear layer's, and either with its products in 8 bits."""
+"""ONNX graphs: a whole reader's, and one linear layer's."""
 
 import copy
 import logging
 import warnings
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,6 @@ from metaqa.storage.exported import SOURCE, STATES
 
 _OPSET, _IR_VERSION = 20, 10
 _MOST_BYTES = 2**31 - 2**24  # of one protobuf message
-_LARGEST_WEIGHT = 64  # with more, x86 sums overflow on CPUs that lack VNNI
 
 
 class _OneWindow(nn.Module):
@@ -85,63 +83,3 @@ def linear_graph(weight: np.ndarray) -> onnx.ModelProto:
     )
     opsets = [helper.make_opsetid("", _OPSET)]
     return helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
-
-
-def quantise_graph(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Run each product with a weight matrix in 8 bits, but for the span head's. In place."""
-    graph, rewriter = model.graph, _Int8Rewriter()
-    weights = {w.name: w for w in graph.initializer if len(w.dims) == 2 and w.dims[1] > 2}
-    for node in graph.node:
-        if node.op_type == "MatMul" and node.input[1] in weights:
-            weight = numpy_helper.to_array(weights[node.input[1]])
-            rewriter.product(node.input[0], weight, node.output[0])
-        else:
-            rewriter.nodes.append(copy.deepcopy(node))
-    del graph.node[:]
-    graph.node.extend(rewriter.nodes)
-    used = {name for node in graph.node for name in node.input}
-    for index in reversed(range(len(graph.initializer))):
-        if graph.initializer[index].name not in used:
-            del graph.initializer[index]
-    graph.initializer.extend(rewriter.constants)
-    return model
-
-
-class _Int8Rewriter:
-    """Writes the nodes of 8-bit products.
-
-    A few of an encoder's tokens are tens of times larger than the rest, and under one scale they
-    would leave the rest almost no bits. So each token has a scale of its own.
-    """
-
-    def __init__(self) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
-        self._names = (f"int8_{number}" for number in count())
-        self._inputs: dict[str, list[str]] = {}  # query, key and value share theirs
-
-    def product(self, x: str, weight: np.ndarray, y: str) -> None:
-        op, constant = self._op, self._constant
-        if x not in self._inputs:
-            largest = op("ReduceMax", op("Abs", x), constant(np.array([-1])))
-            sizes = op("Max", largest, constant(np.array(1e-8, np.float32)))
-            self._inputs[x] = [sizes, *self._ops("DynamicQuantizeLinear", 3, op("Div", x, sizes))]
-        sizes, values, scale, zero = self._inputs[x]
-        steps = np.abs(weight).max(0).clip(1e-8) / np.float32(_LARGEST_WEIGHT)
-        sums = op("MatMulInteger", values, constant(np.round(weight / steps).astype(np.int8)), zero)
-        scaled = op(
-            "Mul", op("Cast", sums, to=TensorProto.FLOAT), op("Mul", scale, constant(steps))
-        )
-        self.nodes.append(helper.make_node("Mul", [scaled, sizes], [y]))
-
-    def _constant(self, value: np.ndarray) -> str:
-        self.constants.append(numpy_helper.from_array(value, name := next(self._names)))
-        return name
-
-    def _op(self, kind: str, *inputs: str, **attributes: Any) -> str:
-        return self._ops(kind, 1, *inputs, **attributes)[0]
-
-    def _ops(self, kind: str, outputs: int, *inputs: str, **attributes: Any) -> list[str]:
-        names = [next(self._names) for _ in range(outputs)]
-        self.nodes.append(helper.make_node(kind, inputs, names, **attributes))
-        return names

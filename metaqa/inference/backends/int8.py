@@ -13,7 +13,8 @@ class Int8Linear(nn.Module):
     """A linear layer whose product runs in 8 bits, as in an int8 export."""
 
     def __init__(self, layer: nn.Linear) -> None:
-        from metaqa.storage.onnx_graphs import linear_graph, quantise_graph
+        from metaqa.storage.onnx_graphs import linear_graph
+        from metaqa.storage.quantising import quantise_graph
 
         super().__init__()
         graph = quantise_graph(linear_graph(layer.weight.detach().T.numpy()))
@@ -32,7 +33,8 @@ def quantise(model: SpanModel) -> None:
 
 def as_int8(model: Pretrained) -> Pretrained | Exported:
     """An int8 export in memory. Architectures whose export is not tested stay in torch."""
-    from metaqa.storage.onnx_graphs import quantise_graph, reader_graph
+    from metaqa.storage.onnx_graphs import reader_graph
+    from metaqa.storage.quantising import quantise_graph
 
     if not model.network.packed:
         quantise(model.network)
