@@ -46,7 +46,7 @@ def training(hardware: Hardware) -> dict[str, Contender]:
         table[f"multitask-{each.precision}"] = Contender(ours.multitask, each)
     table[f"reptile-{hardware.precision}"] = Contender(ours.reptile, hardware)
     table[f"adversary-{hardware.precision}"] = Contender(ours.adversarial, hardware)
-    for name, preset in (("finetune", None), ("quick", "quick")):
+    for name, preset in (("finetune", None), ("all-layers", "all-layers")):
         table[f"{name}-{hardware.precision}"] = Contender(partial(ours.recipe, preset), hardware)
     return table
 
@@ -87,12 +87,14 @@ def targets(hardware: Hardware) -> list[Target]:
         Target("Reptile inner step, at most 5% slower", f"reptile-{best}", step, 1 / 1.05),
         Target("adversary and penalties, at most 10% slower", f"adversary-{best}", step, 1 / 1.1),
         Target(
-            "finetune's preset quick, against its defaults",
-            f"quick-{best}",
+            "finetune's defaults, against its preset all-layers",
             f"finetune-{best}",
+            f"all-layers-{best}",
             2.0,
         ),
-        Target("adapting to 16 labels, head against finetune", "adapt-head", "adapt-gradient", 20),
+        Target(
+            "adapting to 16 labels, head against all layers", "adapt-head", "adapt-gradient", 20
+        ),
     ]
     predictions = {"fp32": 1.7, "int8": 4.0}
     rows += [

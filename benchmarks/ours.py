@@ -4,9 +4,11 @@ import math
 from collections.abc import Iterator
 from itertools import cycle
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from benchmarks.timing import Stopwatch
 from benchmarks.workload import BATCH_SIZE, WINDOWS, Workload
+from metaqa.adaptation.depth import with_top_layers
 from metaqa.data.layout import SAMPLE
 from metaqa.data.tasks.episodes import draw_episode, read_tasks
 from metaqa.data.tasks.sampling import Sampler
@@ -29,6 +31,7 @@ from metaqa.storage.pretrained import Pretrained, load_tokenizer
 from metaqa.training.adversary import Adversary
 from metaqa.training.algorithms import Algorithm, MultiTask, Reptile
 from metaqa.training.objective import Objective
+from metaqa.training.setup import freeze
 
 _STEPS = OptimiserSettings(batch_size=BATCH_SIZE)
 _LABELS = 16
@@ -77,9 +80,9 @@ def recipe(preset: str | None, work: Workload, hardware: Hardware, stopwatch: St
     config = resolve("finetune", {}, preset)
     assert isinstance(config, FinetuneConfig)
     model, data = _parts(work, hardware)
+    config = with_top_layers(config, Pretrained(model, None, ReaderSettings()), _LABELS)
     settings, size = config.optimiser, config.optimiser.batch_size
-    if settings.top_layers:
-        model.train_top(settings.top_layers)
+    freeze(model, settings)
     tuning = MultiTask(model, Objective(config.objective, hardware), data, settings)
     for lap in stopwatch:
         if model.lower_cache:  # each lap pays for filling the cache
@@ -143,7 +146,8 @@ def adapting(adapter: str, work: Workload, hardware: Hardware, stopwatch: Stopwa
     model.network.to(hardware.device).eval()
     reader, tasks = Reader([model], hardware), read_tasks(SAMPLE / "fields_val").values()
     reader.adapting_defaults = {"precision": hardware.precision}
+    settings: dict[str, Any] = {"preset": "all-layers"} if adapter == "gradient" else {}
     for seed, (_, task) in enumerate(zip(stopwatch, cycle(tasks), strict=False)):
         labels = draw_episode(task, _LABELS, seed).support
-        reader.adapt(labels, adapter=adapter)
+        reader.adapt(labels, adapter=adapter, **settings)
         stopwatch.tokens += int(reader.pipeline.finders[0].windows(labels).rows["length"].sum())

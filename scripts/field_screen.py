@@ -68,7 +68,7 @@ def _tuning(_data: Path) -> _Trial:
     reader = Reader.load()
 
     def trial(support: list[Example], query: list[Example]) -> _Rows:
-        tuned = reader.adapt(support, precision=_PRECISION)
+        tuned = reader.adapt(support, preset="all-layers", blend=0.6, precision=_PRECISION)
         yield "finetune", _f1(tuned, query, tuned.pipeline.abstain_above)
         yield "finetune, free to abstain", _f1(tuned, query)
         yield "finetune, then head", _f1(tuned.adapt(support, adapter="head"), query)

@@ -36,6 +36,7 @@ def _head(prior: str, model: str = DEFAULT_READER) -> Arm:
 
 
 _FINETUNE = {"precision": _PRECISION, "abstain_above": 0.0}
+_ALL_LAYERS = _FINETUNE | {"preset": "all-layers", "blend": 0.6}
 _TOP_LAYERS = _FINETUNE | {"top_layers": 2, "steps": 6, "batch_size": 4, "lr": 1e-4, "blend": 1}
 _ARMS = {
     "reader": Arm(DEFAULT_READER, [0], 1, {}),
@@ -43,7 +44,7 @@ _ARMS = {
     "head-plain": _head("plain"),
     "head-multitask": _head("multitask"),
     "prototypes": _head("prototypes"),
-    **{f"finetune-{shots}": Arm(DEFAULT_READER, [shots], 1, _FINETUNE) for shots in (1, 4, 16)},
+    **{f"finetune-{shots}": Arm(DEFAULT_READER, [shots], 1, _ALL_LAYERS) for shots in (1, 4, 16)},
     "distilbert": Arm(_DISTILBERT, [0, 4], 1, _TOP_LAYERS),
     "distilbert-reptile": Arm("reptile", [0, 4], 1, _TOP_LAYERS),
     "distilbert-multitask": Arm("twin", [0, 4], 1, _TOP_LAYERS),

@@ -23,7 +23,7 @@ from metaqa.storage.pretrained import Pretrained
 from metaqa.studies.cells import plan
 from metaqa.studies.design import read_study
 from metaqa.training.objective import Objective
-from metaqa.training.setup import build_sampler
+from metaqa.training.setup import build_sampler, freeze
 
 _DRAWS, _WINDOWS = 32, 8
 _BUILDERS = {
@@ -38,8 +38,7 @@ _BUILDERS = {
 def _cosines(config: MetaConfig) -> np.ndarray:
     """[i, j]: of draw i's first gradient and draw j's second, without dropout or the adversary."""
     start = Pretrained.load(config.run.model)
-    if config.optimiser.top_layers:
-        start.network.train_top(config.optimiser.top_layers)
+    freeze(start.network, config.optimiser)
     model = start.network.eval()
     sampler = build_sampler(config, read_corpus(config).training, start.windower())
     objective = Objective(config.objective, Hardware.choose("cpu", config.run.precision))

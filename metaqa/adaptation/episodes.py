@@ -13,7 +13,7 @@ from metaqa.errors import UserError, option, some
 from metaqa.evaluation.metrics import score_question
 from metaqa.evaluation.task_scores import mean_with_interval
 from metaqa.examples import Example, Prediction
-from metaqa.inference.adapter_choice import adapter_name, gradient_tuning, own_adapter
+from metaqa.inference.adapter_choice import adapter_for, adapter_name, gradient_tuning, own_adapter
 from metaqa.inference.backends.remembering import RememberingBackend
 from metaqa.inference.reader import Reader
 from metaqa.progress import quietly, tracked
@@ -93,34 +93,49 @@ class Adapting:
 
     def __post_init__(self) -> None:
         self._own = own_adapter(self.reader.models[0], self.adapter, self.settings, self.trust_code)
-        self.name = adapter_name(self._own)
+        self._used: set[str] = set()
         if self._own is None:
             gradient_tuning(self.settings)  # a wrong setting is refused before the slow part
         self.forget()
 
+    @property
+    def name(self) -> str:
+        """The adapter's. With auto, each draw of labels decides, so there may be two."""
+        return " and ".join(sorted(self._used)) or adapter_name(self._own)
+
     def forget(self) -> None:
         """Free the memory that sharing has taken."""
-        self._sharing = remembering(self.reader) if self.name == "head" else self.reader
-        self._lower_cache = None
+        self._remembering: Reader | None = None
+        self._lower_cache: Any = None
 
     def __call__(self, support: Sequence[Example], seed: int) -> Reader:
         if not support:
             return self.reader
-        if self._own is not None:
-            return self._sharing.adapt(support, adapter=self._own, seed=seed)
-        defaults = self.reader.adapting_defaults | {"seed": seed}
-        tuning = gradient_tuning(defaults | dict(self.settings))
-        if top := tuning.config.optimiser.top_layers:
-            tuning.lower_cache = self._lower_cache = self._lower_cache or self._frozen_part(top)
-        adapted = self.reader.adapt(support, adapter=tuning, seed=seed)
-        adapted.network.lower_cache = self._lower_cache
-        return adapted
+        model, own = self.reader.models[0], self._own
+        if not self.settings and adapter_for(model, self.adapter, support) != self.adapter:
+            own = own_adapter(model, "head", {})
+        self._used.add(name := adapter_name(own))
+        if name == "head":
+            self._remembering = self._remembering or remembering(self.reader)
+            return self._remembering.adapt(support, adapter=own, seed=seed)
+        if own is not None:
+            return self.reader.adapt(support, adapter=own, seed=seed)
+        return self._tuned(support, seed)
 
-    def _frozen_part(self, top_layers: int) -> Any:
+    def _tuned(self, support: Sequence[Example], seed: int) -> Reader:
+        from metaqa.adaptation.depth import with_top_layers
         from metaqa.modeling.lower_layers import LowerLayerCache
 
-        network = self.reader.network
-        return LowerLayerCache(max(network.depth - top_layers, 0)) if network.packed else None
+        start = self.reader.single_model("adapted")
+        defaults = self.reader.adapting_defaults | {"seed": seed}
+        tuning = gradient_tuning(defaults | dict(self.settings))
+        top = with_top_layers(tuning.config, start, len(support)).optimiser.top_layers
+        if top and start.network.packed:
+            empty = LowerLayerCache(max(start.network.depth - top, 0))
+            tuning.lower_cache = self._lower_cache = self._lower_cache or empty
+        adapted = self.reader.adapt(support, adapter=tuning, seed=seed)
+        adapted.network.lower_cache = tuning.lower_cache
+        return adapted
 
 
 def run_episodes(adapting: Adapting, tasks: Tasks, protocol: Protocol) -> Iterator[Outcome]:

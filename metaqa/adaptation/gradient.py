@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from metaqa.adaptation.blend import fit_blend
+from metaqa.adaptation.depth import with_top_layers
 from metaqa.adaptation.teacher import with_teacher_targets
 from metaqa.data.tasks.training_set import TrainingSet, training_sets
 from metaqa.errors import UserError, option
@@ -53,6 +54,7 @@ class GradientTuning:
         start = reader.single_model("tuned")
         start.network.lower_cache = self.lower_cache
         config = with_inherited(self.config, inheritable_settings(start.settings))
+        config = with_top_layers(config, start, len(support))
         hardware = replace(
             Hardware.choose(str(reader.hardware.device), config.run.precision),
             matmul=reader.hardware.matmul,
@@ -82,8 +84,10 @@ def prepare_training(
         hardware = replace(hardware, matmul="torch")
     trainer = Trainer(config, start, taught, hardware, world, cache)
     if config.loop.blend == "auto":
-        exact = replace(hardware, precision="fp32")
-        recipe = fit_blend(build_pipeline([start], exact, config.scoring.decoder), sets, unlabelled)
-        trainer.config = replace(config, loop=replace(config.loop, blend=recipe["blend"]))
-        trainer.notes["recipe"] = recipe
+        recipe: dict[str, Any] = {"blend": 1.0, "start_f1": None}
+        # A new head has nothing to keep, and what a teacher's answers bring is kept whole.
+        if not (unlabelled or start.has_new_head):
+            labels = [example for part in sets if part.share is None for example in part.examples]
+            recipe = fit_blend(build_pipeline([start], hardware, config.scoring.decoder), labels)
+        trainer.follow(recipe)
     return trainer

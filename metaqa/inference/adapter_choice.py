@@ -4,22 +4,50 @@ from __future__ import annotations
 
 import logging
 import sys
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from metaqa.data.splits import field_key, passage_key
 from metaqa.errors import UserError, option
+from metaqa.examples import Example
 from metaqa.plugins import import_object, import_path, named_parameters, own_settings
+from metaqa.storage.exported import Exported
 
 if TYPE_CHECKING:
-    from metaqa.storage.exported import Exported
     from metaqa.storage.pretrained import Pretrained
 
 Model = TypeVar("Model", bound="Pretrained | Exported")
 _log = logging.getLogger(__name__)
 _GRADIENT_TUNING = "metaqa.adaptation.gradient:GradientTuning"
 _SOLVED_HEAD = "metaqa.adaptation.solved_head:SolvedHead"
+_REPEATED = range(3, 129)  # passages of one question. A head's limit on tokens has room for these
+_SHARE_REPEATED = 0.9
+
+
+def adapter_for(model: Pretrained | Exported, asked: Any, labels: Sequence[Example]) -> Any:
+    """`asked`, unless that is "auto" and these labels are for the head.
+
+    A head learns just its own question, so nearly every label must ask one that repeats. A model
+    that was trained to adapt in another way keeps to that.
+    """
+    if asked != "auto" or model.settings.adapter or model.settings.step_sizes:
+        return asked
+    if not isinstance(model, Exported) and (model.has_new_head or not model.network.packed):
+        return asked
+    pairs = {(field_key(label.question), passage_key(label.context)) for label in labels}
+    counts = Counter(question for question, _ in pairs).values()
+    repeated = sum(n for n in counts if n in _REPEATED or n == len(pairs) == 2)
+    if not repeated or repeated < _SHARE_REPEATED * len(pairs) or max(counts) > _REPEATED[-1]:
+        return asked
+    _log.info(
+        "The labels' questions repeat, so each gets a head, and other questions keep their "
+        "answers. To tune the reader for all questions, pass %s.",
+        option("adapter", "gradient"),
+    )
+    return "head"
 
 
 def own_adapter(

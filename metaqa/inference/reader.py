@@ -19,7 +19,7 @@ from metaqa.evaluation.calibration import confidence_summary
 from metaqa.evaluation.metrics import score
 from metaqa.examples import DocumentAnswer, Example, Prediction
 from metaqa.heads.head import Heads
-from metaqa.inference.adapter_choice import adapter_name, gradient_tuning, own_adapter
+from metaqa.inference.adapter_choice import adapter_for, adapter_name, gradient_tuning, own_adapter
 from metaqa.inference.adapting import as_adapted, copy_to_adapt, with_record
 from metaqa.inference.loading import build_pipeline, load_models
 from metaqa.inference.pipeline import Pipeline
@@ -207,14 +207,17 @@ class Reader:
 
         Args:
             support: Labelled questions: a path, dicts, Examples, a DataFrame or a Dataset.
-            adapter: auto for the one that the model was saved with, gradient, head, or an `Adapter`
-                of your own: as MODULE:CLASS, a class or an instance.
+            adapter: gradient, head, or an `Adapter` of your own: as MODULE:CLASS, a class or an
+                instance. auto: the one that the model was saved with; else the head if the
+                questions repeat and you pass no settings, and otherwise gradient.
             seed: Decides every random choice. None: 0, or inside an adapter the run's own.
             trust_code: Import the adapter that a saved model names. It can do anything.
             **settings: The adapter's arguments; for gradient tuning, `finetune`'s, such as `lr`.
         """
-        chosen = own_adapter(self.models[0], adapter, settings, trust_code)
         examples = _trainable(support)
+        if not settings and not self.adapting_defaults:  # within a run, the choice has been made
+            adapter = adapter_for(self.models[0], adapter, examples)
+        chosen = own_adapter(self.models[0], adapter, settings, trust_code)
         if adapter_name(chosen) == "head":  # it changes no weight, so nothing is copied
             heads, asked = self.models[0].heads, self.adapting_defaults.get("abstain_above", "auto")
             unchanged = self.with_heads(

@@ -8,13 +8,14 @@ from metaqa.adaptation.cross_validation import FoldAnswers
 from metaqa.adaptation.gradient import GradientTuning
 from metaqa.errors import StoppedError, UserError, option
 from metaqa.examples import Example
-from metaqa.inference.adapter_choice import own_adapter, refuse_unused, with_adapter
+from metaqa.inference.adapter_choice import adapter_for, own_adapter, refuse_unused, with_adapter
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.lower_layers import LowerLayerCache
 from metaqa.runs.inputs import Corpus
 from metaqa.runs.run_folder import RunFolder
 from metaqa.settings.commands import Config, FinetuneConfig
+from metaqa.settings.layers import resolve
 from metaqa.storage.pretrained import Pretrained
 
 
@@ -33,14 +34,39 @@ def reader_in_run(config: Config, model: Pretrained, hardware: Hardware) -> Read
     return reader
 
 
+def _sets_tuning(config: FinetuneConfig) -> bool:
+    """Whether the user has changed a setting that only gradient tuning follows."""
+
+    def tuning(config: Any) -> tuple[Any, ...]:
+        steps = replace(config.optimiser, micro_batch_size=None)
+        groups = config.length, config.objective, config.augmentation, config.adversary
+        return (
+            steps,
+            *groups,
+            config.teaching,
+            config.loop.blend,
+            config.target.replay,
+            config.run.compile,
+        )
+
+    return tuning(config) != tuning(resolve("finetune", {}))
+
+
 class RunAdapter:
     """The run's adapter, applied through `Reader.adapt`. `own` is None for gradient tuning."""
 
-    def __init__(self, config: FinetuneConfig, start: Pretrained, hardware: Hardware) -> None:
+    def __init__(
+        self,
+        config: FinetuneConfig,
+        start: Pretrained,
+        hardware: Hardware,
+        labels: Sequence[Example],
+    ) -> None:
         self.config, self.start, self.hardware = config, start, hardware
         self.lower_cache: LowerLayerCache | None = None  # for the folds to share
         asked = config.adapting
-        self.own = own_adapter(start, asked.adapter, asked.adapter_settings, config.run.trust_code)
+        name = asked.adapter if _sets_tuning(config) else adapter_for(start, asked.adapter, labels)
+        self.own = own_adapter(start, name, asked.adapter_settings, config.run.trust_code)
         refuse_unused(self.own, asked.adapter_settings)
         if self.own is not None and (config.teaching.teacher or config.target.replay):
             other = option("teacher" if config.teaching.teacher else "replay")

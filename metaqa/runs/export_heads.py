@@ -5,6 +5,7 @@ from typing import Any
 
 from metaqa.errors import UserError, option
 from metaqa.files import refuse_inputs_as_outputs
+from metaqa.inference.adapter_choice import adapter_for
 from metaqa.inference.reader import Reader
 from metaqa.runs.inputs import input_paths, read_corpus
 from metaqa.settings.commands import FinetuneConfig
@@ -23,6 +24,7 @@ def adapt_export(config: FinetuneConfig) -> dict[str, tuple[dict[str, Any], dict
     corpus, start = read_corpus(config), Reader.load(run.model, decoder=config.scoring.decoder)
     start.adapting_defaults = {"abstain_above": config.scoring.abstain_above}
     settings: dict[str, Any] = config.adapting.adapter_settings
-    adapted = start.adapt(corpus.labels, adapter=config.adapting.adapter, **settings)
+    adapter = adapter_for(start.models[0], config.adapting.adapter, corpus.labels)
+    adapted = start.adapt(corpus.labels, adapter=adapter, **settings)
     adapted.save(str(run.out), overwrite=run.overwrite)
     return {name: (adapted.evaluate(e), start.evaluate(e)) for name, e in corpus.scored.items()}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from metaqa.adaptation.blend import scored_labels
 from metaqa.data.splits import at_most, by_domain
 from metaqa.data.windows import Window, Windower
 from metaqa.errors import option
@@ -170,5 +171,5 @@ def _scored(config: Config, corpus: Corpus, windower: Windower, steps: int) -> f
         sample = at_most(corpus.scored[corpus.val], config.scoring.val_questions)
         total += (steps - 1) // every * tokens(sample)
     if config.loop.blend == "auto":
-        total += tokens(at_most(corpus.labels, 128))
+        total += tokens(scored_labels(corpus.labels))
     return total

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from metaqa.adaptation.cross_validation import cross_validate
+from metaqa.adaptation.depth import with_top_layers
 from metaqa.adaptation.gradient import prepare_training
 from metaqa.data.overlap import passage_hashes, warn_of_overlap
 from metaqa.data.splits import split_into_folds
@@ -67,7 +68,8 @@ class Run:
         if self._val_tasks:
             self._val_tasks = validation_protocol(config).usable(self._val_tasks)
         if isinstance(config, FinetuneConfig):
-            self._adapter = RunAdapter(config, self._start, self.hardware)
+            self._adapter = RunAdapter(config, self._start, self.hardware, self.corpus.labels)
+        config = self.config = with_top_layers(config, self._start, len(self.corpus.labels))
         is_for_a_head = isinstance(config, MetaConfig) and config.meta.algorithm in HEAD_ALGORITHMS
         if is_for_a_head or (self._adapter and adapter_name(self._adapter.own) == "head"):
             ready_to_answer(self._start, self._exact)  # other questions must keep their answers
@@ -141,6 +143,8 @@ class Run:
         model = trainer.current()
         if self._begin(trainer.start, model, trainer.sampler, trainer, checkpoint):
             return self._kept_start(trainer.start)
+        if recipe := self._record.get("recipe"):  # a resumed run keeps the blend that it began with
+            trainer.follow(self.world.from_first(recipe))
         validator: Evaluator | None = None
         val = self._answerers.get(self.corpus.val or "")
         if self._val_tasks:

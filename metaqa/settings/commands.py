@@ -149,7 +149,8 @@ class AdapterSettings:
 
     adapter: str = "auto"
     """gradient, head, or a class of your own as MODULE:CLASS. auto: the one that the algorithm
-    names, or for finetune the one saved with --model; else gradient."""
+    names, or for finetune the one saved with --model; else the head if the labels' questions
+    repeat, and gradient if they do not."""
     adapter_settings: OwnSettings = field(default_factory=dict, hash=False)
     """The arguments of the head or of your own adapter, as in: --adapter-settings penalty 2."""
 

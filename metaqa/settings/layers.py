@@ -24,7 +24,11 @@ _PRESETS = Path(__file__).parents[2] / "configs" / "presets"  # by path: `config
 _NONE = "None"  # TOML has no null, so it is spelt as on the command line
 _IN_EVERY_SAVED_CONFIG = {"model", "seed", "adapt_lr", "discriminator_refresh", "question_tokens"}
 # What a run did if its config.toml is older than these settings.
-_BEFORE_THEY_WERE_SETTINGS = {"every_occurrence": False, "blank_answers": "unanswerable"}
+_BEFORE_THEY_WERE_SETTINGS = {
+    "every_occurrence": False,
+    "blank_answers": "unanswerable",
+    "top_layers": _NONE,
+}
 _OF_ONE_CALL = ("out", "resume", "overwrite", "trust_code", "inherit")
 
 

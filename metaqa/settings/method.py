@@ -133,8 +133,9 @@ class OptimiserSettings:
     """Share of the run over which the learning rate rises from 0."""
     freeze_encoder: bool = False
     """Train the span head alone."""
-    top_layers: Size | None = None
-    """Train the head and this many top layers, on cached outputs of the rest. None: everything."""
+    top_layers: Size | Literal["auto"] | None = None
+    """Train the head and this many top layers, on cached outputs of the rest. None: everything.
+    auto: the top half for up to 256 labels, and everything for more or with a teacher."""
     step_sizes: Literal["saved", "equal"] = "saved"
     """saved: scale each layer's learning rate by the factor that --model has learned, if any."""
 
@@ -210,8 +211,8 @@ class LoopSettings:
     keep: Literal["best", "last"] = "best"
     """Which weights to keep. With no validation data and no folds, the last."""
     blend: Share | Literal["auto"] = 1.0
-    """Validate and keep start + blend * (trained - start). auto: 1 - F1, where F1 is the
-    starting model's on the training questions, but at least 0.5."""
+    """Validate and keep start + blend * (trained - start). auto: n / (n + 16) for n labels, and
+    less if the starting model has over 75 F1 on them."""
     start_competes: bool = False
     """Keep the starting weights if nothing beats them on validation, or if they win in --folds."""
     keep_checkpoint: bool = False

@@ -57,8 +57,8 @@ def first_line(error: Exception) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[0]
 
 
-def check_weights(source: str, qa: Any, report: dict[str, Any], for_training: bool) -> None:
-    """`report` is transformers' list of the weights that it had to make up."""
+def check_weights(source: str, qa: Any, report: dict[str, Any], for_training: bool) -> bool:
+    """Whether the span head is new. `report` lists the weights that transformers made up."""
     made_up = {*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}
     made_up = {name for name in made_up if ".pooler." not in name}  # no span depends on it
     encoder = "" if qa.base_model is qa else f"{qa.base_model_prefix}."
@@ -79,6 +79,7 @@ def check_weights(source: str, qa: Any, report: dict[str, Any], for_training: bo
             f"{source}: has NaN or infinite weights ({some(broken, 2)}); use an earlier copy, or "
             "train it again at a lower learning rate"
         )
+    return bool(made_up or classifier)
 
 
 def check_vocabulary(source: str, qa: Any, tokenizer: Any) -> None:

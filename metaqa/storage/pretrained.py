@@ -46,6 +46,7 @@ class Pretrained:
     adapter: Any = field(default=None, repr=False, compare=False)
     is_foreign: bool = field(default=False, repr=False, compare=False)  # metaqa did not save it
     heads: Heads = field(default_factory=Heads, repr=False, compare=False)
+    has_new_head: bool = field(default=False, repr=False, compare=False)  # an untrained span head
 
     @classmethod
     def load(cls, name: str | Path, for_training: bool = False) -> "Pretrained":
@@ -75,13 +76,14 @@ class Pretrained:
                 ignore_mismatched_sizes=True,
                 output_loading_info=True,
             )
-        check_weights(source, qa, report, for_training)
+        has_new_head = check_weights(source, qa, report, for_training)
         check_vocabulary(source, qa, tokenizer)
         with explained_failures(source, "learned state"):
             learned = read_state(saved.learned) if saved.learned else {}
         about = load_trained_on(source), read_card(source), learned
         settings = saved.settings or ReaderSettings()
         model = cls(SpanModel(qa), tokenizer, settings, *about, is_foreign=not saved.settings)
+        model.has_new_head = has_new_head
         if saved.heads:
             model.heads = read_heads(saved.heads, model.fingerprint())
         return model

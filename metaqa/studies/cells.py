@@ -51,7 +51,8 @@ class Cell:
     def shared_top_layers(self) -> int | None:
         """How many layers are left to run in scoring, if outputs of the others are shared."""
         stages = list(self.stages.values()) if self.shares_lower else []
-        return stages[-1].settings.get("top_layers") if stages else None
+        top = stages[-1].settings.get("top_layers") if stages else None
+        return None if top == "auto" else top
 
     def data_hashes(self, split: str, data: str | None) -> dict[str, str]:
         """Of all that scoring this split reads."""

@@ -124,6 +124,7 @@ def _step_sizes(config: Config, start: Pretrained) -> tuple[float, ...]:
 
 def freeze(network: SpanModel, settings: OptimiserSettings) -> None:
     """Leave trainable only the layers that the settings ask for."""
+    assert settings.top_layers != "auto"
     if settings.top_layers:
         network.train_top(settings.top_layers)
     if settings.freeze_encoder:

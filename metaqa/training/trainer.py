@@ -50,13 +50,18 @@ class Trainer:
         passages = passage_hashes(example for part in sets for example in part.examples)
         own = [domain for domain in self.sampler.domains if domain.share is None]  # not replayed
         lengths, blanks = [d.answer_tokens for d in own], any(d.has_unanswerable for d in own)
-        self._model = replace(start, trained_on=start.trained_on | passages)
+        self._model = replace(start, trained_on=start.trained_on | passages, has_new_head=False)
         if any(weight.requires_grad for weight in start.network.qa.parameters()):
             settings = fit_decoding(start.settings, config.scoring, lengths, blanks)
             self._model = replace(without_heads(self._model), settings=settings)
         if not isinstance(config, FinetuneConfig):
             self._model = self._with_new_adapter(self._model)
         self.loop: TrainingLoop | None = None
+
+    def follow(self, recipe: dict[str, Any]) -> None:
+        """Take the blend that has been fitted to the labels, and note how it came about."""
+        self.config = replace(self.config, loop=replace(self.config.loop, blend=recipe["blend"]))
+        self.notes["recipe"] = recipe
 
     def run(
         self,

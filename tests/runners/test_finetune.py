@@ -113,21 +113,28 @@ def test_a_folder_in_the_way_is_not_emptied(smoke):
     assert Path("run/model/README.md").exists()
 
 
-def test_the_blend_follows_how_well_the_start_does(smoke):
+def test_the_blend_follows_the_number_of_labels_and_how_well_the_start_does(smoke):
     files = toy_files()[:2]
-    first = smoke("finetune", *files, *LEARN, "--blend", "auto", out="good")["recipe"]
-    assert first["blend"] == round(1 - first["start_f1"] / 100, 2) > 0.5
-    again = [*files, *ALL, "--model", "good", "--lr", 0.01]
-    second = smoke("finetune", *again, out="auto")["recipe"]
-    assert second["start_f1"] > 50 and second["blend"] == 0.5
-    assert "recipe" not in smoke("finetune", *again, "--blend", 0.5, out="half")
-    assert toy.same(*(Pretrained.load(run).network.weights() for run in ("auto", "half")))
+    first = smoke("finetune", *files, *LEARN, "--blend", "auto", out="many")["recipe"]
+    assert first["start_f1"] < 75 and first["blend"] == round(60 / 76, 2)
+    few = [*files, *ALL, "--shots", 4, "--lr", 0.01]
+    assert smoke("finetune", *few, out="auto")["recipe"]["blend"] == 0.2
+    assert "recipe" not in smoke("finetune", *few, "--blend", 0.2, out="fixed")
+    assert toy.same(*(Pretrained.load(run).network.weights() for run in ("auto", "fixed")))
+
+    smoke("finetune", *files, *LEARN, "--top-layers", "None", out="good")
+    again = smoke("finetune", *files, *ALL, "--model", "good", "--lr", 0.01, out="again")
+    assert again["recipe"] == {"blend": 0, "start_f1": 100}
+    assert toy.same(*(Pretrained.load(run).network.weights() for run in ("good", "again")))
 
 
 def test_a_few_rows_get_a_floor_of_steps_unless_the_length_is_given(tiny_model):
     rows = toy.examples(count=8)
-    runs = (finetune(rows, model=tiny_model, **length) for length in ({}, {"epochs": 3}))
-    assert [reader.results["steps"] for reader in runs] == [12, 3]
+    runs = (
+        finetune(rows, model=tiny_model, adapter="gradient", **length)
+        for length in ({}, {"epochs": 3})
+    )
+    assert [reader.results["steps"] for reader in runs] == [6, 3]
 
 
 def test_a_config_from_before_the_floor_and_every_occurrence_keeps_its_recipe(tmp_path):

@@ -151,7 +151,11 @@ def test_published_cells_are_what_their_study_file_would_run_today(planned, save
     for path in saved.glob("*.json"):
         result, cell = Result.read(path), cells[path.stem]
         stages = {n: replace(s, data=result.stages[n].data) for n, s in cell.stages.items()}
-        assert replace(cell, stages=stages).changes_since(result, None) == [], path.stem
+        changes = replace(cell, stages=stages).changes_since(result, None)
+        # The findings say which cells were blended by another rule. A study must notice those.
+        kept = getattr(result.stages.get("adapt"), "settings", {})
+        differs = kept.get("blend") == "auto" and "blend_rule" not in kept
+        assert changes == ["adapt: blend_rule was None, now by labels"] * differs, path.stem
 
 
 def test_the_preset_restyled_is_the_arm_that_was_measured(planned):

@@ -1,0 +1,100 @@
+"""What the defaults choose from the labels: the adapter, and the layers to tune."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from transformers import AutoModel
+
+import metaqa
+from metaqa import Reader
+from metaqa.inference.adapter_choice import adapter_for
+from tests import fields, tiny, toy
+
+FIELD = fields.field(count=12)
+VARIED = [
+    replace(e, question=f"which {number}?") for number, e in enumerate(fields.field(count=300))
+]
+CPU = {"device": "cpu", "precision": "fp32"}
+
+
+@pytest.fixture(scope="module")
+def start(tiny_model):
+    return Reader.load(tiny_model, device="cpu")
+
+
+def moved(reader, start):
+    """Whether the embeddings, each layer and the head have changed."""
+    layers = (r.models[0].copy().network.weights_by_layer() for r in (reader, start))
+    return [not all(map(torch.equal, now, then)) for now, then in zip(*layers, strict=True)]
+
+
+@pytest.mark.parametrize(
+    ("labels", "chosen"),
+    [
+        (FIELD, "head"),
+        (FIELD[:2], "head"),
+        (FIELD + fields.field("which place?", 3), "head"),
+        (FIELD + VARIED[:1], "head"),
+        (FIELD + VARIED[:4], "auto"),  # a head would do nothing for a quarter of the questions
+        (FIELD[:2] + fields.field("which place?", 2), "auto"),
+        ([FIELD[0]] * 5, "auto"),  # one passage
+        (FIELD[:1], "auto"),
+        ([], "auto"),
+        (fields.field(count=200), "auto"),
+    ],
+)
+def test_only_questions_that_repeat_go_to_the_head(start, labels, chosen):
+    assert adapter_for(start.models[0], "auto", labels) == chosen
+    assert adapter_for(start.models[0], "gradient", labels) == "gradient"
+
+
+def test_every_way_to_adapt_gives_a_field_to_the_head(start):
+    named = start.adapt(FIELD, adapter="head")
+    wanted = [answer.text for answer in named.answer_all(FIELD)]
+    for reader in (start.adapt(FIELD), metaqa.finetune(FIELD, model=start, **CPU)):
+        assert reader.models[0].heads.fitted and not any(moved(reader, start))
+        assert [answer.text for answer in reader.answer_all(FIELD)] == wanted
+    found = metaqa.episodes({"colour": FIELD}, [1, 4], model=start, episodes=1)
+    assert found["adapter"] == "gradient and head"
+
+
+def test_a_setting_of_gradient_tuning_asks_for_gradient_tuning(start):
+    for reader in (
+        start.adapt(FIELD, lr=0.01),
+        metaqa.finetune(FIELD, model=start, lr=0.01, **CPU),
+    ):
+        assert not reader.models[0].heads.fitted and any(moved(reader, start))
+
+
+def test_an_adapter_that_builds_on_adapt_gets_gradient_tuning(start):
+    class Plain:
+        def adapt(self, reader, support):
+            return reader.adapt(support)
+
+    assert any(moved(start.adapt(FIELD, adapter=Plain), start))
+
+
+@pytest.mark.parametrize(
+    ("labels", "settings", "wanted"),
+    [
+        (8, {}, [False, False, True, True]),
+        (257, {}, [True, True, True, True]),
+        (8, {"preset": "all-layers"}, [True, True, True, True]),
+        (8, {"freeze_encoder": True}, [False, False, False, True]),
+    ],
+)
+def test_few_labels_move_the_top_half_alone(start, labels, settings, wanted):
+    rows, short = VARIED[:labels], {"steps": 2, **settings}
+    assert moved(start.adapt(rows, **short), start) == wanted
+    assert moved(metaqa.finetune(rows, model=start, **short, **CPU), start) == wanted
+
+
+def test_a_new_span_head_trains_every_layer_and_is_not_blended_away(tiny_model, tmp_path):
+    AutoModel.from_pretrained(tiny_model).save_pretrained(tmp_path)
+    tiny.tokenizer().save_pretrained(tmp_path)
+    tuned = metaqa.finetune(FIELD, model=tmp_path, **CPU)
+    assert tuned.results["recipe"]["blend"] == 1
+    assert all(moved(tuned, Reader.load(tiny_model, device="cpu")))
+    further = metaqa.finetune(toy.examples(count=2), model=tuned, steps=1, **CPU)
+    assert further.results["recipe"]["blend"] < 0.2
