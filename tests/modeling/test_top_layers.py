@@ -71,5 +71,7 @@ def test_epochs_and_folds_compute_each_window_once(tiny_model, monkeypatch):
     assert len(calls) == len(rows)
 
     start = tuned.network.weights()
-    end = metaqa.finetune(rows, model=tuned, epochs=1, **settings).network.weights()
+    end = metaqa.finetune(
+        rows, model=tuned, epochs=1, top_layers=None, **settings
+    ).network.weights()
     assert all(not torch.equal(start[key], end[key]) for key in start if "embeddings" in key)

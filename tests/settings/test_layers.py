@@ -8,7 +8,17 @@ from metaqa.settings.layers import flatten, preset_names, resolve, to_toml
 from metaqa.training.setup import windows_a_step
 from runners.flags import parse
 
-OUR_PRESETS = {"smoke", "demo", "best", "quick", "restyled", "laptop", "fields", "prior"}
+OUR_PRESETS = {
+    "all-layers",
+    "smoke",
+    "demo",
+    "best",
+    "quick",
+    "restyled",
+    "laptop",
+    "fields",
+    "prior",
+}
 
 
 def test_flags_outrank_presets_which_outrank_defaults(tmp_path):
@@ -44,6 +54,7 @@ def test_published_presets_keep_the_papers_optimiser_whatever_the_defaults(name)
     command = "meta" if "meta" in name else "finetune" if "fewshot" in name else "multitask"
     found = resolve(command, {}, name).optimiser
     assert (found.batch_size, found.lr, found.schedule, found.warmup) == (16, 3e-5, "constant", 0)
+    assert found.top_layers is None
 
 
 @pytest.mark.parametrize("command", CONFIGS)
