@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from metaqa.adaptation.cross_validation import FoldAnswers
+from metaqa.adaptation.depth import with_top_layers
 from metaqa.adaptation.gradient import GradientTuning
 from metaqa.errors import StoppedError, UserError, option
 from metaqa.examples import Example
@@ -62,7 +63,8 @@ class RunAdapter:
         hardware: Hardware,
         labels: Sequence[Example],
     ) -> None:
-        self.config, self.start, self.hardware = config, start, hardware
+        self.config = with_top_layers(config, start, len(labels))  # the same for every fold
+        self.start, self.hardware = start, hardware
         self.lower_cache: LowerLayerCache | None = None  # for the folds to share
         asked = config.adapting
         name = asked.adapter if _sets_tuning(config) else adapter_for(start, asked.adapter, labels)

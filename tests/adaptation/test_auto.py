@@ -98,3 +98,10 @@ def test_a_new_span_head_trains_every_layer_and_is_not_blended_away(tiny_model, 
     assert all(moved(tuned, Reader.load(tiny_model, device="cpu")))
     further = metaqa.finetune(toy.examples(count=2), model=tuned, steps=1, **CPU)
     assert further.results["recipe"]["blend"] < 0.2
+
+
+def test_folds_tune_the_layers_that_the_whole_run_tunes(start, monkeypatch):
+    tops = []
+    monkeypatch.setattr("metaqa.training.setup.freeze", lambda _, s: tops.append(s.top_layers))
+    metaqa.finetune(VARIED, model=start, steps=1, folds=2, **CPU)
+    assert len(tops) >= 3 and set(tops) == {None}
