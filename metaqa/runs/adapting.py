@@ -41,14 +41,7 @@ def _sets_tuning(config: FinetuneConfig) -> bool:
     def tuning(config: Any) -> tuple[Any, ...]:
         steps = replace(config.optimiser, micro_batch_size=None)
         groups = config.length, config.objective, config.augmentation, config.adversary
-        return (
-            steps,
-            *groups,
-            config.teaching,
-            config.loop.blend,
-            config.target.replay,
-            config.run.compile,
-        )
+        return steps, *groups, config.teaching, config.loop.blend, config.target.replay
 
     return tuning(config) != tuning(resolve("finetune", {}))
 

@@ -25,7 +25,7 @@ from metaqa.runs import forecast
 from metaqa.runs.adapting import RunAdapter
 from metaqa.runs.facts import describe_plan, run_facts
 from metaqa.runs.inputs import Corpus
-from metaqa.runs.run_files import FORMAT_VERSION
+from metaqa.runs.run_files import FORMAT_VERSION, run_record
 from metaqa.runs.run_folder import RunFolder
 from metaqa.runs.task_validation import TaskValidator, validation_protocol
 from metaqa.runs.validation import Answerer, Scored, Validator, scored, scored_after_adapting
@@ -57,7 +57,7 @@ class Run:
 
     def set_up(self, given: Pretrained | None) -> None:
         """Load the starting model, choose the adapter, and say how long the run will take."""
-        config = self.config
+        config = self._as_it_began()
         torch.manual_seed(config.run.seed)  # the same new head and discriminator on every rank
         self._start = given.copy() if given else Pretrained.load(config.run.model, True)
         self._start.settings = replace(self._start.settings, windows=config.windows)
@@ -137,6 +137,14 @@ class Run:
         reader.results = results
         return reader
 
+    def _as_it_began(self) -> Config:
+        """A resumed run keeps the layers that `auto` chose, even if `compile` has changed."""
+        config = self.config
+        began = run_record(self.folder.path) if self.folder and config.run.resume else {}
+        if config.optimiser.top_layers != "auto" or "top_layers" not in began:
+            return config
+        return replace(config, optimiser=replace(config.optimiser, top_layers=began["top_layers"]))
+
     def _supervise(self, trainer: Trainer) -> Pretrained:
         """Run a trainer with this run's log, validation and checkpoints."""
         checkpoint = self.folder.saved_state() if self.folder else None
@@ -203,6 +211,7 @@ class Run:
         """Record all that is known before training. True if the folds say to keep `start`."""
         record = run_facts(self.config, self.corpus, sampler, self.hardware, self.world)
         record |= (trainer.notes if trainer else {}) | {"data": self.hashes}
+        record |= {"top_layers": self.config.optimiser.top_layers} if trainer else {}
         record |= {"adapter": model.settings.adapter} if model.settings.adapter else {}
         splits = {name: answerer.examples for name, answerer in self._answerers.items()}
         record["overlap"] = {s: warn_of_overlap(s, e, model.trained_on) for s, e in splits.items()}

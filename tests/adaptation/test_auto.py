@@ -8,7 +8,9 @@ from transformers import AutoModel
 
 import metaqa
 from metaqa import Reader
+from metaqa.errors import StoppedError
 from metaqa.inference.adapter_choice import adapter_for
+from metaqa.modeling.model import SpanModel
 from tests import fields, tiny, toy
 
 FIELD = fields.field(count=12)
@@ -105,3 +107,24 @@ def test_folds_tune_the_layers_that_the_whole_run_tunes(start, monkeypatch):
     monkeypatch.setattr("metaqa.training.setup.freeze", lambda _, s: tops.append(s.top_layers))
     metaqa.finetune(VARIED, model=start, steps=1, folds=2, **CPU)
     assert len(tops) >= 3 and set(tops) == {None}
+
+
+def test_a_resumed_run_keeps_its_layers_when_compile_changes(tiny_model, tmp_path, monkeypatch):
+    class Stop(metaqa.Callback):
+        def on_step(self, loop):
+            if loop.step == 2:
+                raise StoppedError
+
+    def run(out, **more):
+        shared = {"model": tiny_model, "steps": 3, "checkpoint_every": 1, **CPU}
+        return metaqa.finetune(VARIED[:8], out=tmp_path / out, **shared, **more)
+
+    monkeypatch.setattr(SpanModel, "compile_training", lambda *_: None)
+    monkeypatch.setattr("metaqa.runs.plots.plot_run", lambda *_: None)
+    for out, compiled in (("all", True), ("half", False)):
+        with pytest.raises(StoppedError):
+            run(out, compile=compiled, callbacks=[Stop()])
+    assert all(moved(run("all", resume=True, compile=False), Reader.load(tiny_model, device="cpu")))
+    with pytest.raises(metaqa.UserError, match="not both"):
+        run("half", resume=True, compile=True)
+    assert run("half", resume=True, compile=False).results["top_layers"] == 1
