@@ -1,6 +1,7 @@
 """Questions, gold answers and predictions. Offsets count code points; ends are exclusive."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from metaqa.errors import UserError
@@ -35,7 +36,7 @@ class Example:
     """A question on a passage.
 
     `answers` have a place in the passage, and the first one is trained on.
-    `other_answers` count for scoring alone.
+    `other_answers` count for scoring alone. The question is empty if it is hidden.
     """
 
     id: str
@@ -75,6 +76,10 @@ class Example:
     @property
     def trainable(self) -> bool:
         return bool(self.answers) or self.unanswerable
+
+
+def without_questions(examples: Iterable[Example]) -> list[Example]:
+    return [replace(example, question="") for example in examples]
 
 
 @dataclass(frozen=True, slots=True)

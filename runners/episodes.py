@@ -72,6 +72,7 @@ def main(argv: Sequence[str]) -> None:
         episodes=flags.episodes,
         queries=flags.queries,
         adapt_on=labels,
+        hide_questions=flags.read.hide_questions,
         seed=flags.seed,
         trust_code=flags.reader.trust_code,
         **settings,

@@ -14,6 +14,8 @@ _CHOSE_THE_WEIGHTS = (
     "These questions chose the weights, so the change on them is flattering and is not a "
     "measured gain. For that, score other questions, or give `finetune` --folds."
 )
+_BESIDE_F1 = {"answerable_f1": "F1 if answerable", "absent_f1": 'F1 of always "absent"'}
+_BESIDE_F1 |= {"set_f1": "F1 as sets", "em": "EM"}
 
 
 def print_scores(title: str, scores: dict[str, Any], before: dict[str, Any] | None = None) -> None:
@@ -56,21 +58,20 @@ def print_coverage(confidence: dict[str, Any]) -> None:
 
 def print_episodes(title: str, found: dict[str, Any]) -> None:
     """What `score_episodes` gave, with its `difference` from a baseline if it has one."""
-
-    def bounds(interval: list[float] | None) -> str:
-        return "{:.1f} to {:.1f}".format(*interval) if interval else "too few tasks"
-
     table, gaps = Table(box=box.SIMPLE_HEAD), found.get("difference", {})
     compared = ["difference", "its interval"] * bool(gaps)
-    for column in ("labels", "F1", "95% interval", "EM", "seconds to adapt", *compared, "adapter"):
+    shown = {k: v for k, v in _BESIDE_F1.items() if all(k in r for r in found["shots"].values())}
+    columns = "labels", "F1", "95% interval", *shown.values(), "seconds to adapt", *compared
+    for column in (*columns, "adapter"):
         table.add_column(column, justify="right")
     for shots, row in found["shots"].items():
-        cells = [f"{row['f1']:.1f}", bounds(row["interval"]), f"{row['em']:.1f}"]
+        cells = [f"{row['f1']:.1f}", _bounds(row["interval"]), *(f"{row[k]:.1f}" for k in shown)]
         cells.append(f"{row['seconds']:.2f}")
         if gap := gaps.get(shots):
-            cells += [f"{gap['f1']:+.1f}", bounds(gap["interval"])]
+            cells += [f"{gap['f1']:+.1f}", _bounds(gap["interval"])]
         table.add_row(shots, *cells, Text(printable(row.get("adapter", ""))))
     draws = f"{len(row['tasks'])} tasks, {found['episodes']} draws from seed {found['seed']}"
+    draws += ", questions hidden" * bool(found.get("hidden_questions"))
     print(printable(f"{title}: {draws}, adapter {found['adapter']}, {found['decoder']} decoder"))
     Console(width=160).print(table)
     if baseline := found.get("against"):
@@ -80,6 +81,26 @@ def print_episodes(title: str, found: dict[str, Any]) -> None:
                 f"The difference is from a result with the adapter {baseline['adapter']}{own}."
             )
         )
+
+
+def print_comparison(title: str, found: dict[str, Any]) -> None:
+    """What `runs.comparison.compare` gave."""
+    table = Table(box=box.SIMPLE_HEAD)
+    for column in ("labels", *found["best"], "difference", "its interval", *_BESIDE_F1.values()):
+        table.add_column(column, justify="right")
+    for shots, gap in found["difference"].items():
+        rows = [own["shots"][shots] for own in found["best"].values()]
+        cells = [f"{row['f1']:.1f} {row['adapter']}".strip() for row in rows]
+        cells += [f"{gap['f1']:+.1f}", _bounds(gap["interval"])]
+        cells += [", ".join(f"{row[k]:.1f}" for row in rows if k in row) for k in _BESIDE_F1]
+        table.add_row(shots, *cells)
+    print(printable(f"{title}: F1 on {len(rows[0]['tasks'])} tasks, each with its better adapter"))
+    Console(width=160).print(table)
+    print("These tasks chose the weights and the adapters, so the scores are flattering.")
+
+
+def _bounds(interval: list[float] | None) -> str:
+    return "{:.1f} to {:.1f}".format(*interval) if interval else "too few tasks"
 
 
 def print_table_scores(title: str, by_field: dict[str, dict[str, Any]]) -> None:
@@ -128,12 +149,14 @@ def print_results(results: dict[str, Any], folder: str | None) -> None:
         print_episodes(f"The validation tasks, from {results['model']}{data}", on_tasks)
         if results["kept"]["val_f1"] is not None:
             print("These tasks chose the weights, so their score is flattering.")
+    if compared := results.get("comparison"):
+        print_comparison(f"The validation tasks, {about}", compared)
     if folds := results.get("cross_validation"):
         print_scores(f"{folds['folds']} folds: {about}", folds["scores"], folds["before"])
         print(f"F1 gain: {with_interval(folds['difference']['f1'])}.\n{folds['advice']}")
     elif results.get("reranker"):
         print("To score the reranker, run `metaqa episodes` on kinds that it has not seen.")
-    elif not results["scores"] and not on_tasks:
+    elif not results["scores"] and not (on_tasks or compared):
         holdout = ", --folds or --holdout" * (results["command"] == "finetune")
         print(f"Scored nothing: there was no validation data. For scores, pass --val{holdout}.")
     if fitted := results.get("calibration"):
@@ -145,6 +168,8 @@ def print_results(results: dict[str, Any], folder: str | None) -> None:
     kept, val = results["kept"], results["val"] or "the validation tasks"
     if kept.get("by") == "folds":
         choice = "the starting weights, as they beat tuning in the folds"
+    elif kept.get("by") == "comparison":
+        choice = "the starting weights, as they have the better mean in that table"
     elif kept["val_f1"] is None:
         choice = "the last weights"
     elif kept["step"] == 0:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from metaqa.data.cache import fingerprint
 from metaqa.data.tasks.episodes import Episode, Tasks, TooFewQuestionsError, draw_episode
 from metaqa.errors import UserError, option, some
-from metaqa.evaluation.metrics import score_question
+from metaqa.evaluation.metrics import score_question, score_set, separate_answers
 from metaqa.evaluation.task_scores import summarise_draws
 from metaqa.examples import Example, Prediction
 from metaqa.inference.adapter_choice import (
@@ -19,6 +19,7 @@ from metaqa.inference.adapter_choice import (
     choose_adapter,
     is_gradient_tuning,
 )
+from metaqa.inference.adapting import about_to_learn
 from metaqa.inference.backends.caching import CachingBackend
 from metaqa.inference.reader import Reader
 from metaqa.progress import quietly, tracked
@@ -26,6 +27,7 @@ from metaqa.settings.commands import COMMON_SETTINGS
 from metaqa.store import Store, TemporaryStore
 
 _log = logging.getLogger(__name__)
+_RUNNERS_UP, _NEARLY_AS = 3, 0.25  # the most that join an answer, and the least ratio of confidence
 
 
 @dataclass(frozen=True)
@@ -85,10 +87,32 @@ class Outcome(NamedTuple):
     answers: list[Prediction]
     seconds: float  # to adapt
 
-    def scores(self) -> list[tuple[float, float]]:
-        """EM and F1 in [0, 1], for each question of the query."""
-        pairs = zip(self.episode.query, self.answers, strict=True)
-        return [score_question(example, {example.id: answer.text}) for example, answer in pairs]
+    def set_f1(self) -> list[float]:
+        """For each question of the query, with its answers as a set.
+
+        If some label has several spans, a runner-up joins an answer that is not much likelier.
+        """
+        several = any(len(separate_answers(label)) > 1 for label in self.episode.support)
+        found = []
+        for example, best in zip(self.episode.query, self.answers, strict=True):
+            others = [r for r in best.runners_up if r.confidence > _NEARLY_AS * best.confidence]
+            texts = [best.text, *(r.text for r in others if several and best.text)]
+            found.append(score_set(example, texts))
+        return found
+
+    def figures(self) -> dict[str, float]:
+        """In percent. `absent_f1` is that of always giving no answer."""
+        pairs = list(zip(self.episode.query, self.answers, strict=True))
+        em, f1 = zip(*(score_question(e, {e.id: a.text}) for e, a in pairs), strict=True)
+        each = {
+            "f1": f1,
+            "answerable_f1": [x for x, (e, _) in zip(f1, pairs, strict=True) if not e.unanswerable],
+            "absent_f1": [score_question(e, {e.id: ""})[1] for e, _ in pairs],
+            "set_f1": self.set_f1(),
+            "em": em,
+        }
+        means = {name: 100 * fmean(values) for name, values in each.items() if values}
+        return means | {"seconds": self.seconds}
 
 
 @dataclass
@@ -102,6 +126,7 @@ class Adapting:
 
     def __post_init__(self) -> None:
         self._used: set[str] = set()
+        self._lower_cache: Any = None
         if self.adapter != "auto" or self.reader.models[0].settings.adapter:
             self._chosen([], 0)  # a mistake is refused before the slow part
         self.forget()
@@ -116,13 +141,16 @@ class Adapting:
         return choose_adapter(model, *asked, support, self.trust_code, {"seed": seed})
 
     def forget(self) -> None:
-        """Drop the cached states."""
+        """Drop the states that are cached in memory."""
         self._remembering: Reader | None = None
-        self._lower_cache: Any = None
+        if not (self._lower_cache and self._lower_cache.store):
+            self._lower_cache = None
 
-    def __call__(self, support: Sequence[Example], seed: int) -> Reader:
-        if not support:
-            return self.reader
+    def __call__(self, episode: Episode, seed: int) -> Reader:
+        if not (support := episode.support):
+            start, *others = self.reader.models
+            ready = about_to_learn(start, episode.query)
+            return self.reader if others or ready is start else self.reader.sharing(ready)
         reader, adapter = self.reader, self._chosen(support, seed)
         self._used.add(adapter_name(adapter))
         if not changes_weights(adapter):
@@ -142,9 +170,9 @@ def run_episodes(adapting: Adapting, tasks: Tasks, protocol: EpisodeProtocol) ->
         for seed, episode in protocol.draw(name, task):
             with quietly():
                 began = time.perf_counter()
-                adapted = adapting(episode.support, seed)
+                adapted = adapting(episode, seed)
                 seconds = time.perf_counter() - began
-                answers = adapted.pipeline.answers(episode.query)
+                answers = [*adapted.pipeline.stream(iter(episode.query), _RUNNERS_UP)]
             yield Outcome(name, episode, adapted, answers, seconds)
         adapting.forget()
 
@@ -153,13 +181,12 @@ def score_episodes(adapting: Adapting, tasks: Tasks, protocol: EpisodeProtocol) 
     """What `episodes --json` prints. Every task counts alike, whatever its size."""
     tasks = protocol.usable(tasks)
     each = sum(protocol.episodes if shots else 1 for shots in protocol.shots)
-    by_shots: dict[int, dict[str, list[tuple[float, float, float]]]] = {}
+    by_shots: dict[int, dict[str, list[dict[str, float]]]] = {}
     adapters: dict[int, set[str]] = {}
     for outcome in tracked(run_episodes(adapting, tasks, protocol), each * len(tasks), "episode"):
-        em, f1 = (100 * fmean(values) for values in zip(*outcome.scores(), strict=True))
         by_task = by_shots.setdefault(shots := len(outcome.episode.support), {})
         adapters.setdefault(shots, set()).add(outcome.adapted.results["adapter"] if shots else "")
-        by_task.setdefault(outcome.task, []).append((em, f1, outcome.seconds))
+        by_task.setdefault(outcome.task, []).append(outcome.figures())
     everything = [example for task in tasks.values() for example in task]
     labels = [example for task in (protocol.labels or {}).values() for example in task]
     return {
@@ -172,6 +199,7 @@ def score_episodes(adapting: Adapting, tasks: Tasks, protocol: EpisodeProtocol) 
         "adapter": adapting.name,
         "adapter_settings": dict(adapting.settings),
         "decoder": adapting.reader.decoder,
+        "hidden_questions": not any(example.question for example in everything),
         "data": fingerprint([*everything, *labels])[:16],
         "overlap": adapting.reader.count_overlap("tasks", everything),
         **{key: getattr(protocol, key) for key in ("episodes", "seed", "queries")},

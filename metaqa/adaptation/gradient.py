@@ -55,7 +55,9 @@ class GradientTuning:
         start = reader.single_model("tuned")
         config = with_inherited(self.config, inheritable_settings(start.settings))
         config = with_top_layers(config, start, len(support))
-        start.network.lower_cache = self.lower_cache if config.optimiser.top_layers else None
+        cache, top = self.lower_cache, config.optimiser.top_layers
+        fits = cache and isinstance(top, int) and cache.frozen_layers == start.network.depth - top
+        start.network.lower_cache = cache if fits else None
         hardware = replace(
             Hardware.choose(str(reader.hardware.device), config.run.precision),
             matmul=reader.hardware.matmul,

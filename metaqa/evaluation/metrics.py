@@ -12,9 +12,10 @@ from functools import lru_cache
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 import regex
 
-from metaqa.examples import Example
+from metaqa.examples import Answer, Example
 
 LONG_ANSWER_WORDS = 6
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -75,8 +76,40 @@ def score_question(example: Example, predictions: Mapping[str, str]) -> tuple[fl
     """
     if example.id not in predictions:
         return 0.0, 0.0
-    by_character = _is_unspaced(example.context) or _is_unspaced(example.question)
-    return _scores(predictions[example.id], example.golds, by_character)
+    return _scores(predictions[example.id], example.golds, _by_character(example))
+
+
+def _by_character(example: Example) -> bool:
+    return _is_unspaced(example.context) or _is_unspaced(example.question)
+
+
+def separate_answers(example: Example) -> list[list[str]]:
+    """The texts of its spans, in groups. Spans that overlap, or say the same, are one answer."""
+    groups: list[list[Answer]] = []
+    for answer in sorted(example.answers, key=lambda answer: answer.start):
+        for group in groups:
+            if any(
+                answer.start < a.end or normalise(answer.text) == normalise(a.text) for a in group
+            ):
+                group.append(answer)
+                break
+        else:
+            groups.append([answer])
+    return [[answer.text for answer in group] for group in groups]
+
+
+def score_set(example: Example, texts: Sequence[str]) -> float:
+    """F1 in [0, 1] where all the separate answers are wanted, and not just one of them.
+
+    Texts and answers are paired so that their F1 has the greatest sum s. The result is
+    2 s / (texts + answers), which for one of each is the usual F1.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    golds, by_character = separate_answers(example), _by_character(example)
+    golds = golds if len(golds) > 1 else [example.golds]
+    f1 = np.array([[_scores(t, gold, by_character)[1] for gold in golds] for t in texts or [""]])
+    return float(2 * f1[linear_sum_assignment(f1, maximize=True)].sum() / sum(f1.shape))
 
 
 def score(examples: Sequence[Example], predictions: Mapping[str, str]) -> dict[str, Any]:

@@ -17,18 +17,20 @@ def mean_with_interval(scores: Sequence[float]) -> tuple[float, list[float] | No
     return found.difference, bounds and np.clip(bounds, min(scores), max(scores)).tolist()
 
 
-def summarise_draws(by_task: Mapping[str, list[tuple[float, float, float]]]) -> dict[str, Any]:
-    """From the EM, F1 and seconds of each draw of each task."""
-    means = {name: [*map(fmean, zip(*draws, strict=True))] for name, draws in by_task.items()}
-    em, f1, seconds = zip(*means.values(), strict=True)
-    mean, interval = mean_with_interval(f1)
-    return {
+def summarise_draws(by_task: Mapping[str, list[dict[str, float]]]) -> dict[str, Any]:
+    """The mean over tasks of each figure of their draws, which all have `f1`."""
+
+    def by_name(name: str) -> dict[str, float]:
+        each = {task: [d[name] for d in draws if name in d] for task, draws in by_task.items()}
+        return {task: fmean(values) for task, values in each.items() if values}
+
+    names = dict.fromkeys(name for draws in by_task.values() for draw in draws for name in draw)
+    mean, interval = mean_with_interval([*by_name("f1").values()])
+    return {name: fmean(by_name(name).values()) for name in names} | {
         "f1": mean,
         "interval": interval,
-        "em": fmean(em),
-        "seconds": fmean(seconds),
-        "tasks": dict(zip(means, f1, strict=True)),
-        "draws": {name: [round(f1, 2) for _, f1, _ in draws] for name, draws in by_task.items()},
+        "tasks": by_name("f1"),
+        "draws": {task: [round(d["f1"], 2) for d in draws] for task, draws in by_task.items()},
     }
 
 

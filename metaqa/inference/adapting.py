@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -30,6 +30,13 @@ if TYPE_CHECKING:
 
 Model = TypeVar("Model", bound="Pretrained | Exported")
 _log = logging.getLogger(__name__)
+
+
+def about_to_learn(model: Model, labels: Iterable[Example]) -> Model:
+    """The model, which needs no question from now on if some of these labels have none."""
+    if all(label.question for label in labels):
+        return model
+    return replace(model, settings=replace(model.settings, needs_no_question=True))
 
 
 def copy_to_adapt(

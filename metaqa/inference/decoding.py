@@ -127,6 +127,8 @@ def choose(
         text = context[slice(*place)].strip()
         start = context.index(text, place[0])
         end = start + len(text)
+        if any(start <= other.start and other.end <= end for other in chosen):
+            continue  # most are so, and tidying their edges is slow
         if text and not candidates.verbatim:
             if inner := candidates.token_edges.get(place):
                 start, end = trim_punctuation(context, start, end, *inner)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from metaqa.data.windows import Windower, Windows, warn_of_cut_questions
+from metaqa.errors import UserError
 from metaqa.evaluation.calibration import with_calibration
 from metaqa.examples import Example, Prediction
 from metaqa.heads.head import Heads
@@ -106,6 +107,12 @@ class Pipeline:
     def stream(self, questions: Iterator[Example], runners_up: int = 0) -> Iterator[Prediction]:
         """The answers in order, reading a few questions ahead."""
         while examples := list(islice(questions, QUESTIONS_AT_ONCE)):
+            unasked = next((example for example in examples if not example.question), None)
+            if unasked and not all(finder.settings.needs_no_question for finder in self.finders):
+                raise UserError(
+                    f"id {unasked.id}: has no question, and this reader needs one; add it, or "
+                    "first adapt the reader to labelled rows that have none"
+                )
             by_model = [f.candidates(examples, f.windows(examples)) for f in self.finders]
             yield from self._chosen(examples, by_model, runners_up)
 

@@ -27,7 +27,7 @@ from metaqa.inference.adapter_choice import (
     is_gradient_tuning,
     refuse_export,
 )
-from metaqa.inference.adapting import as_adapted, copy_to_adapt, view_to_adapt
+from metaqa.inference.adapting import about_to_learn, as_adapted, copy_to_adapt, view_to_adapt
 from metaqa.inference.loading import build_pipeline, load_models
 from metaqa.inference.pipeline import Pipeline
 from metaqa.settings import DEFAULT_READER, Decoder, Precision, ReaderSettings
@@ -135,11 +135,13 @@ class Reader:
         reader.sources = [str(name) for name in names]
         return reader
 
-    def answer(self, question: str, context: str, runners_up: int = 3) -> Prediction:
+    def answer(
+        self, question: str = "", context: str | None = None, runners_up: int = 3
+    ) -> Prediction:
         """The best answer to one question.
 
         Args:
-            question: What to ask.
+            question: What to ask. A reader that has learned from rows without one needs none.
             context: The passage to find the answer in.
             runners_up: How many other answers to list in the prediction.
         """
@@ -244,12 +246,12 @@ class Reader:
         return adapted
 
     def _adapted_by(self, adapter: Any, support: list[Example], common: dict[str, Any]) -> Reader:
-        [start], copies = self.models, changes_weights(adapter)
+        start, copies = about_to_learn(self.models[0], support), changes_weights(adapter)
         if copies and isinstance(start, Exported):
             refuse_export()
         with self.hardware.seeded(common.get("seed", 0)) if self.hardware else nullcontext():
             if copies:
-                model = self.single_model("adapted")
+                model = about_to_learn(self.single_model("adapted"), support)
                 given = self._holding(copy_to_adapt(model, adapter, support, common))
             else:
                 given = self.sharing(view_to_adapt(start, adapter, support, common))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from metaqa.modeling.batching import Batch, collate
 from metaqa.store import Arrays, FolderStore, Store
@@ -54,6 +54,7 @@ class LowerLayerCache:
     _kept: dict[_Key, Tensor] = field(default_factory=dict)
     _only_scored: dict[_Key, None] = field(default_factory=dict)  # a set, in order
     _bytes: int = 0
+    _cast: dict[Any, dict[str, Tensor]] = field(default_factory=dict)
 
     def __deepcopy__(self, _: Any) -> "LowerLayerCache":
         return self
@@ -69,6 +70,20 @@ class LowerLayerCache:
             output = fetch(key, lambda window=window: compute(collate([window], device)))
             outputs.append(output.to(device))
         return torch.cat(outputs)
+
+    def cast_weights(
+        self, number: int, layer: nn.Module, device: torch.device
+    ) -> dict[str, Tensor]:
+        """A frozen layer's linear weights in autocast's type. It would cast them at every call."""
+        if not torch.is_autocast_enabled(device.type):
+            return {}
+        if (
+            key := (number, device, dtype := torch.get_autocast_dtype(device.type))
+        ) not in self._cast:
+            linear = {name for name, part in layer.named_modules() if type(part) is nn.Linear}
+            weights = layer.named_parameters()
+            self._cast[key] = {n: w.to(dtype) for n, w in weights if n.rpartition(".")[0] in linear}
+        return self._cast[key]
 
     def _in_memory(self, key: _Key, compute: Callable[..., Tensor]) -> Tensor:
         training = torch.is_grad_enabled()

@@ -9,8 +9,8 @@ from metaqa.adaptation.episodes import Adapting, EpisodeProtocol, score_episodes
 from metaqa.data.layout import find_split
 from metaqa.data.reading.in_memory import Data, aligned_examples, with_column_pairs
 from metaqa.data.splits import by_domain
-from metaqa.data.tasks.building import task_names
-from metaqa.data.tasks.episodes import Tasks, read_tasks
+from metaqa.data.tasks.building import reading_for_tasks, task_names
+from metaqa.data.tasks.episodes import Tasks, hidden, read_tasks
 from metaqa.errors import UserError, option
 from metaqa.examples import Example
 from metaqa.inference.reader import Reader
@@ -34,7 +34,8 @@ def load_tasks(
             the rows ask; or any other task builder.
         **reading: As for `load_examples`.
     """
-    settings = with_changes(ReadSettings(), with_column_pairs(reading))
+    asked = with_changes(ReadSettings(), with_column_pairs(reading))
+    settings = reading_for_tasks(asked, str(tasks_by))
     if isinstance(data, str | os.PathLike):
         tasks = read_tasks(find_split(os.fspath(data), None), settings)
     else:
@@ -46,7 +47,7 @@ def load_tasks(
     built: Tasks = {}
     for name, example in zip(task_names(examples, builder, seed=0), examples, strict=True):
         built.setdefault(name, []).append(example)
-    return built
+    return hidden(built) if asked.hide_questions else built
 
 
 def episodes(
@@ -59,6 +60,7 @@ def episodes(
     queries: int | None = None,
     adapt_on: Data | None = None,
     tasks_by: str | Callable[..., Any] = "domain",
+    hide_questions: bool = False,
     seed: int = 0,
     trust_code: bool = False,
     **settings: Any,
@@ -75,13 +77,16 @@ def episodes(
             are not on a label's passage.
         adapt_on: Draw the labels from these tasks, of the same names.
         tasks_by: As for `load_tasks`.
+        hide_questions: Give the reader no question, so that the labels alone say what is wanted.
         seed: Decides the draws, and the adapter's random choices.
         trust_code: Import the code that a saved model names. It can do anything.
         **settings: As for `Reader.adapt`.
 
     Returns:
         Under `shots`, for each number: the mean `f1` over tasks, its 95% `interval`, the mean
-        `seconds` to adapt, the `adapter`, and the F1 of each of the `tasks`.
+        `seconds` to adapt, the `adapter`, and the F1 of each of the `tasks`. Beside `f1` are that
+        of the answerable questions, `answerable_f1`; that of always giving no answer,
+        `absent_f1`; and `set_f1`, which wants all of a question's separate spans.
     """
     counts = list(dict.fromkeys([shots] if isinstance(shots, int) else shots))
     least = {"shots": (counts, 0), "episodes": ([episodes], 1), "seed": ([seed], 0)}
@@ -90,6 +95,8 @@ def episodes(
         if not values or not all(isinstance(value, int) and value >= floor for value in values):
             raise UserError(f"{option(name)}: pass whole numbers from {floor} up")
     if kinds := kinds_named(tasks):
+        if hide_questions:
+            raise UserError(f"{tasks}: a table's fields need their questions")
         if adapt_on or adapter not in ("auto", HEAD) or settings.keys() - {"reranker"}:
             raise UserError(
                 f"{tasks}: holds kinds of document, which `extract` learns with a head; of the "
@@ -98,8 +105,8 @@ def episodes(
         reader = model if isinstance(model, Reader) else Reader.load(model, trust_code=trust_code)
         draws, reranker = range(seed, seed + episodes), settings.get("reranker", "auto")
         return score_kinds(kinds, reader, counts, draws, queries, reranker)
-    read = _tasks(tasks, tasks_by)
-    labels = None if adapt_on is None else _tasks(adapt_on, tasks_by)
+    read = _tasks(tasks, tasks_by, hide_questions)
+    labels = None if adapt_on is None else _tasks(adapt_on, tasks_by, hide_questions)
     protocol = EpisodeProtocol(counts, episodes, seed, queries, labels)
     read = protocol.usable(read)  # before the wait for the model
     reader = model if isinstance(model, Reader) else Reader.load(model, trust_code=trust_code)
@@ -112,10 +119,12 @@ def kinds_named(data: Data) -> list[Kind]:
     return [*kinds_in(find_split(os.fspath(data), None)).values()] if is_path else []  # type: ignore[arg-type]
 
 
-def _tasks(data: Data, tasks_by: Any) -> Tasks:
+def _tasks(data: Data, tasks_by: Any, hide_questions: bool) -> Tasks:
     """Load the tasks, unless `load_tasks` made them: reloading would rename their domains."""
     is_loaded = isinstance(data, Mapping) and all(
         isinstance(task, list) and task and all(isinstance(row, Example) for row in task)
         for task in data.values()
     )
-    return dict(data) if is_loaded and tasks_by == "domain" else load_tasks(data, tasks_by=tasks_by)  # type: ignore[arg-type]
+    if is_loaded and tasks_by == "domain":
+        return (hidden if hide_questions else dict)(data)  # type: ignore[arg-type]
+    return load_tasks(data, tasks_by=tasks_by, hide_questions=hide_questions)

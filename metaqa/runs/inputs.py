@@ -16,6 +16,7 @@ from metaqa.data.splits import (
     on_other_passages,
     split_by_passage,
 )
+from metaqa.data.tasks.building import reading_for_tasks
 from metaqa.data.tasks.episodes import Tasks, read_tasks
 from metaqa.data.tasks.training_set import TrainingSet, training_sets
 from metaqa.errors import UserError, option
@@ -141,7 +142,7 @@ def _add_splits(data: RunData, config: MetaConfig | MultitaskConfig) -> None:
     def present(names: Iterable[str]) -> list[str]:
         return [n for n in names if n not in SPLITS or find_split(n, config.run.data).is_dir()]
 
-    splits = config.splits
+    splits, read = config.splits, reading_for_tasks(config.read, config.building.tasks_by)
     if not (found := present(splits.train_splits)):
         raise UserError(
             f"{option('train_splits', splits.train_splits)}: the data folder has none of them"
@@ -150,7 +151,7 @@ def _add_splits(data: RunData, config: MetaConfig | MultitaskConfig) -> None:
         )
     for name in splits.train_splits:
         if name in found:
-            examples = _read(data, config, name, learns=True)
+            examples = _read(data, replace(config, read=read), name, learns=True)
             data.training += training_sets(_label(name), examples, _is_in_domain(name))
         else:
             log.warning("The data folder has no %s; training without it.", name)

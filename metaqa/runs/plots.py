@@ -22,12 +22,16 @@ _LABELS = {
     "windows": "training windows",
     "span_loss": "span loss",
     "val_f1": "validation F1",
+    "val_f1_before": "validation F1 before adapting",
+    "val_f1_after": "validation F1 after adapting",
+    "cosine": "cosine with the multi-task update",
     "val_em": "validation EM",
     "discriminator_loss": "discriminator loss",
     "discriminator_accuracy": "discriminator's balanced accuracy",
     "adversarial_loss": "adversarial loss (KL)",
 }
 ADVERSARY = ("discriminator_loss", "discriminator_accuracy", "adversarial_loss")
+META = ("cosine", "val_f1_before", "val_f1_after")
 _LONGEST_BIN = 12
 _MARKED_POINTS = 20
 
@@ -39,6 +43,7 @@ def plot_run(folder: Path, predicted: Sequence[str], gold: Sequence[str]) -> Non
     figures = {
         "loss": curves(logs, ("loss", "span_loss"), "step"),
         "validation": curves(logs, ("val_f1", "val_em"), "step"),
+        "meta": curves(logs, META, "step"),
         "adversary": curves(logs, ADVERSARY, "step"),
         "answer-lengths": answer_lengths(words, [len(text.split()) for text in gold]),
     }

@@ -5,6 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import torch
@@ -12,13 +13,15 @@ import torch
 from metaqa.adaptation.depth import with_top_layers
 from metaqa.adaptation.gradient import prepare_training
 from metaqa.data.overlap import warn_of_overlap
-from metaqa.errors import DivergedError, option
+from metaqa.errors import DivergedError, UserError, option
 from metaqa.inference.adapter_choice import choose_adapter, refuse_gradient_settings
+from metaqa.inference.adapting import about_to_learn
 from metaqa.inference.loading import ready_to_answer
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.plugins import ObjectSetting
 from metaqa.runs import forecast
+from metaqa.runs.comparison import RESULT, START, compare, with_best_adapter
 from metaqa.runs.facts import describe_plan, run_facts
 from metaqa.runs.inputs import RunData
 from metaqa.runs.run_files import FORMAT_VERSION, run_record
@@ -48,6 +51,7 @@ class TrainingResult:
     steps: int = 0
     trained_on: dict[str, int] = field(default_factory=lambda: {"windows": 0, "tokens": 0})
     on_tasks: TaskValidator | None = None  # if tasks chose the weights
+    comparison: dict[str, Any] | None = None  # with the start, if that was asked for
 
 
 @dataclass
@@ -77,6 +81,7 @@ class Run(ABC):
             self.start: Pretrained = run.model.value.copy()
         else:
             self.start = Pretrained.load(run.model, for_training=True, trust_code=run.trust_code)
+        self.start = about_to_learn(self.start, chain(self.data.labels, *self.data.scored.values()))
         self.start.settings = replace(self.start.settings, windows=config.windows)
         if config.optimiser.top_layers == "auto" and "top_layers" in self.earlier:
             # A resumed run keeps the layers that it began with, even if `compile` has changed.
@@ -125,7 +130,9 @@ class Run(ABC):
             examples, shots = self.data.scored[val], self.config.scoring.adapt_shots
             after = scored_after_adapting(self.config, trained.model, self.exact, support, examples)
             results["adapted"] = {"split": val, "shots": shots, "scores": after.scores}
-        if trained.on_tasks:
+        if trained.comparison:
+            results["comparison"] = trained.comparison
+        elif trained.on_tasks:
             results["episodes"] = trained.on_tasks.result_of(trained.model, trained.kept["val_f1"])
         return results
 
@@ -213,6 +220,9 @@ class TrainingRun(Run):
 
     def train(self) -> TrainingResult:
         config, data, start = self.config, self.data, self.start
+        if config.scoring.compare_shots and not self._val_tasks:
+            raise UserError(f"{option('compare_shots')} needs tasks; pass {option('val_tasks')}")
+        untrained = start.copy() if config.scoring.compare_shots else None
         if isinstance(config, MetaConfig) and config.meta.algorithm in HEAD_ALGORITHMS:
             ready_to_answer(start, self.exact)  # questions without a head keep their answers
         else:
@@ -223,4 +233,20 @@ class TrainingRun(Run):
         model, of_validation = trainer.current(), {"adapt_lr", "adapt_steps"}
         refuse_gradient_settings(choose_adapter(model), of_validation.intersection(self.given))
         record = self.begin(self.facts(trainer), trainer.start, model.trained_on, trainer.steps)
-        return self.supervise(trainer, record)
+        trained = self.supervise(trainer, record)
+        return self._compared(trained, untrained) if untrained else trained
+
+    def _compared(self, trained: TrainingResult, start: Pretrained) -> TrainingResult:
+        """The better of the two, with its better adapter."""
+        start.network.to(self.hardware.device)
+        models, found = {START: start, RESULT: trained.model}, None
+        if self.world.is_first:
+            found = compare(self.config, models, self.hardware, self.data.val_tasks)
+        comparison: Any = self.world.from_first(found)
+        name, kept = RESULT, trained.kept
+        if comparison["better"] == START and self.config.loop.start_competes:
+            name, kept = START, {"step": 0, "val_f1": None, "by": "comparison"}
+            start.settings = replace(start.settings, recipe=trained.model.settings.recipe)
+        model = with_best_adapter(models[name], comparison["episodes"][name])
+        record = trained.record | {"adapter": model.settings.adapter}
+        return replace(trained, model=model, record=record, kept=kept, comparison=comparison)

@@ -22,7 +22,7 @@ _DRAWS, _QUERIES = 2, 16
 def validation_protocol(config: Config) -> EpisodeProtocol:
     """The same episodes, whatever the run's seed."""
     scoring = config.scoring
-    return EpisodeProtocol([scoring.val_shots], _DRAWS, 0, scoring.val_questions or _QUERIES)
+    return EpisodeProtocol([0, scoring.val_shots], _DRAWS, 0, scoring.val_questions or _QUERIES)
 
 
 class TaskValidator:
@@ -41,9 +41,14 @@ class TaskValidator:
         except DivergedError:  # of a throw-away copy, and so no reason to end the run
             _log.warning("Adapting to a validation task diverged; lower %s.", option("adapt_lr"))
             return {"em": 0.0, "f1": 0.0}
-        [row] = result["shots"].values()
-        self._results[row["f1"]] = result
-        return {"em": row["em"], "f1": row["f1"]}
+        before, after = result["shots"].values()
+        self._results[after["f1"]] = result
+        return {
+            "em": after["em"],
+            "f1": after["f1"],
+            "f1_before": before["f1"],
+            "f1_after": after["f1"],
+        }
 
     def result_of(self, kept: Pretrained, f1: float | None) -> dict[str, Any]:
         """What `episodes` gives for the kept model, which may have been scored already."""

@@ -23,7 +23,7 @@ from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import SpanModel
 from metaqa.progress import Progress, quietly
 from metaqa.settings import Decoder
-from metaqa.settings.commands import COMMON_SETTINGS, Config
+from metaqa.settings.commands import COMMON_SETTINGS, Config, FinetuneConfig, ScoringSettings
 from metaqa.settings.layers import resolve
 from metaqa.storage.pretrained import Pretrained
 
@@ -128,7 +128,7 @@ def scored_after_adapting(
 
 
 def validation_adapter(config: Config, model: Pretrained, hardware: Hardware, windows: int) -> Any:
-    """The model's own adapter, but gradient tuning is cut short.
+    """The model's own adapter. Gradient tuning is cut short, unless the model has a recipe.
 
     That takes `adapt_steps` plain steps at `adapt_lr`, with the run's own objective and layers.
     A batch has at most `windows`, which is about how many the labels have.
@@ -136,6 +136,11 @@ def validation_adapter(config: Config, model: Pretrained, hardware: Hardware, wi
     if not is_gradient_tuning(adapter := choose_adapter(model)):
         return adapter
     steps, scoring = config.optimiser, config.scoring
+    usual, cache = ScoringSettings(), model.network.lower_cache
+    is_usual = (scoring.adapt_steps, scoring.adapt_lr) == (usual.adapt_steps, usual.adapt_lr)
+    if is_usual and model.settings.recipe and not isinstance(config, FinetuneConfig):
+        own = {"precision": hardware.precision, "micro_batch_size": steps.micro_batch_size}
+        return GradientTuning(resolve("finetune", own), lower_cache=cache)
     settings = {
         **vars(config.objective),
         **{"steps": scoring.adapt_steps, "lr": scoring.adapt_lr, "precision": hardware.precision},
@@ -146,7 +151,7 @@ def validation_adapter(config: Config, model: Pretrained, hardware: Hardware, wi
         "freeze_encoder": steps.freeze_encoder,
         "empty_windows": config.sampling.empty_windows,
     }
-    return GradientTuning(resolve("finetune", settings), lower_cache=model.network.lower_cache)
+    return GradientTuning(resolve("finetune", settings), lower_cache=cache)
 
 
 class Validator:

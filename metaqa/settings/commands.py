@@ -157,7 +157,8 @@ class AdapterSettings:
     names, or for finetune the one that --model was trained for; else the head if the labels'
     questions repeat, and gradient if they do not."""
     adapter_settings: OwnSettings = field(default_factory=dict, hash=False)
-    """The arguments of the head or of your own adapter, as in: --adapter-settings penalty 2."""
+    """The arguments of the head or of your own adapter, as in: --adapter-settings penalty 2. In
+    meta and multitask, also the settings of gradient tuning that the model is to record."""
 
     def __post_init__(self) -> None:
         if self.adapter not in ("auto", GRADIENT, HEAD) and ":" not in self.adapter:
@@ -194,6 +195,9 @@ class ScoringSettings:
     """Select on a fixed sample of this many validation questions of each domain."""
     val_shots: Size = 4
     """The labels of each validation task that a throw-away copy adapts to."""
+    compare_shots: tuple[Count, ...] = ()
+    """After training, score the start and the result on --val-tasks from these numbers of labels,
+    with gradient tuning and with the head. The better model is kept, with its better adapter."""
     adapt_shots: Count = 0
     """Before validating a domain, adapt a throw-away copy on this many of its questions."""
     adapt_on: Name = "oodomain_train"

@@ -27,6 +27,9 @@ class ReadSettings:
     here, rows with so plain a marker are left out of training and scoring."""
     blank_answers: Literal["unanswerable", "unlabelled"] = "unlabelled"
     """What a blank answer means. unlabelled: the row is left out of training and scoring."""
+    hide_questions: bool = False
+    """Rows need no question, and any that they have is hidden: the labels alone say what is
+    wanted."""
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -75,6 +78,8 @@ class TaskSettings:
     """How many tasks to make. None: 32 clusters, 4 lengths, or one for each question word."""
     restyle: tuple[Literal["trimmed", "clause", "sentence"], ...] = ()
     """For each of these, add a copy of every task whose answers are cut or widened by rule."""
+    hidden_copies: bool = False
+    """Add a copy of every task with its question hidden, so that one model serves both uses."""
 
     def __post_init__(self) -> None:
         if self.tasks_by not in _BUILT_IN_BUILDERS and ":" not in self.tasks_by:

@@ -20,6 +20,10 @@ _T = TypeVar("_T")
 _C = TypeVar("_C", bound=Config)
 _INHERITED: tuple[str, ...] = ("window_tokens", "overlap_tokens", "question_tokens")
 _INHERITED += ("max_answer_tokens", "length_prior_weight")
+# What a model may record of how it is to be tuned.
+RECIPE: tuple[str, ...] = ("optimiser", "lr", "beta1", "weight_decay", "schedule", "warmup")
+RECIPE += ("batch_size", "top_layers", "epochs", "min_steps", "blend", "abstain_above")
+RECIPE += ("length_penalty", "every_occurrence")
 _DEFAULTS = Path(__file__).with_name("defaults.toml")
 _PRESETS = Path(__file__).parents[2] / "configs" / "presets"  # by path: `configs` may be a user's
 _NONE = "None"  # TOML has no null, so it is spelt as on the command line
@@ -61,7 +65,8 @@ def resolve(
     flat = ours[command] | ours.get(algorithm, {}) | dict(defaults or {}) | chosen
     if isinstance(splits := flat.get("train_splits"), list | tuple) and "fields_train" in splits:
         flat.setdefault("tasks_by", "question")
-    flat.setdefault("inherit", [key for key in _INHERITED if key not in chosen])
+    inherited = _INHERITED + RECIPE * (command == "finetune")
+    flat.setdefault("inherit", [key for key in inherited if key not in chosen])
     groups: dict[str, dict[str, Any]] = {group.name: {} for group in fields(CONFIGS[command])}
     for key, group in _groups(command).items():
         if key in flat:

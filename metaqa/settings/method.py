@@ -70,6 +70,10 @@ class ReaderSettings:
     """The adapter that the model was trained for: gradient, head or MODULE:CLASS. Empty: none."""
     adapter_settings: OwnSettings = field(default_factory=dict, hash=False)
     """That adapter's arguments."""
+    recipe: OwnSettings = field(default_factory=dict, hash=False)
+    """The settings of gradient tuning that it was trained for. They replace finetune's defaults."""
+    needs_no_question: bool = False
+    """It has learned from labels that had no question, so it may be given none."""
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -179,7 +183,11 @@ class MetaSettings:
     """The fields of a built-in algorithm or your own, as in: --algorithm-settings pull 0.5."""
     episode_shots: Size | None = None
     """reptile and fomaml: tune on just this many of a task's questions, as finetune would, with
-    a new optimiser whose warm-up and schedule span the inner steps."""
+    a new optimiser whose warm-up and schedule span the inner steps. The model records those
+    steps as its way to adapt."""
+    cosine_every: Count = 100
+    """reptile, fomaml and maml: this often, log the cosine between the outer update and that of
+    multi-task training on the same batches. It costs one more episode. 0: never."""
     step_size_lr: Weight = 0.0
     """With --episode-shots, learn a step size for each layer at this rate. 0: learn none."""
 

@@ -44,7 +44,14 @@ MODEL_FILES = (
     *_IN_SOME_MODELS,
 )
 # The format version that added each key. A model is saved as the oldest that can hold it.
-_ADDED_IN = {"calibration": 2, "step_sizes": 3, "changes": 6, "heads": 6}
+_ADDED_IN = {
+    "calibration": 2,
+    "step_sizes": 3,
+    "changes": 6,
+    "heads": 6,
+    "recipe": 6,
+    "needs_no_question": 6,
+}
 _ADDED_IN |= dict.fromkeys(["adapter", "adapter_settings", "learned", "min_confidence"], 4)
 
 

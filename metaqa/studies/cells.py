@@ -161,7 +161,9 @@ def _cell(
     tables = _tables(study, arm)
     for place, value in point.items():
         name, _, key = place.partition(".")
-        tables[name] = merged(tables.get(name, {}), {key: value})
+        key, _, inner = key.partition(".")  # as in adapter_settings.lr
+        own = {**tables.get(name, {}).get(key, {}), inner: value} if inner else value
+        tables[name] = merged(tables.get(name, {}), {key: own})
     if held_out := "+".join(left_out) or None:
         tables = leaving_out(tables, left_out)
     shots = tables.get("adapt", {}).get("shots")

@@ -14,7 +14,7 @@ from metaqa.settings import Count, Precision, Share, Size, Weight
 FORMAT_VERSION = 1
 TRAINING_STAGES = ("warm_start", "train", "adapt")  # each starts from the one before
 _OF_READER = {"max_answer_tokens", "length_prior_weight", "abstain_above", "blend"}
-_OF_EPISODES = {"adapter", "adapter_settings", "adapt_on", "queries"}
+_OF_EPISODES = {"adapter", "adapter_settings", "adapt_on", "queries", "hide_questions"}
 _OF_TABLES = {"pool", "scored", "measure", "reranker"}
 _T = TypeVar("_T")
 Settings = dict[str, Any]
@@ -43,6 +43,7 @@ class Score(BaseModel):
     adapter_settings: Settings | None = None
     adapt_on: str | None = None  # where the labels come from; else from the scored tasks
     queries: Size | None = None
+    hide_questions: bool | None = None
     # With `pool`, the splits are tables, and `extract` learns from `shots` rows of each.
     pool: tuple[Size, Size] | None = None  # the first and last row to draw them from
     scored: tuple[Size, Size] | None = None  # the first and last row to score

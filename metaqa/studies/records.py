@@ -88,6 +88,7 @@ class Answers(BaseModel):
 
     em: list[int] = []
     f1: list[float]
+    set_f1: list[float] = []  # of episodes, where it differs: see `score_set`
     words: list[int] = []
     start: list[int] = []
     end: list[int] = []

@@ -20,7 +20,7 @@ from metaqa.inference.pipeline import Pipeline
 from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.runs.per_domain import domain_folder
-from metaqa.settings import Decoder
+from metaqa.settings import Decoder, ReadSettings
 from metaqa.storage.pretrained import Pretrained
 from metaqa.studies.cells import StudyCell
 from metaqa.studies.inputs import split_hashes, split_name
@@ -116,8 +116,9 @@ class EpisodeScorer(QuestionScorer):
     def _read(self, split: str, data: str | None) -> list[Example]:
         """The queries, which are the same for every seed. Their tasks count as their domains."""
         score, examples = self.cell.score, []
-        tasks = score.chosen(read_tasks(find_split(split, data)), split)
-        labels = read_tasks(find_split(score.adapt_on, data)) if score.adapt_on else None
+        read = ReadSettings(hide_questions=bool(score.hide_questions))
+        tasks = score.chosen(read_tasks(find_split(split, data), read), split)
+        labels = read_tasks(find_split(score.adapt_on, data), read) if score.adapt_on else None
         queries = score.queries or (None if labels else _QUERIES)
         self._episodes = {}
         for name, task in tasks.items():
@@ -141,18 +142,21 @@ class EpisodeScorer(QuestionScorer):
         trust = bool(model.runs)  # a trained model's adapter is one that the study itself named
         adapting = Adapting(reader, score.adapter or "auto", settings, trust)
         found: _Predictions = {decoder: {} for decoder in get_args(Decoder)}
-        began, seconds = time.perf_counter(), []
+        began, seconds, as_sets = time.perf_counter(), [], []
         for name, query in by_domain(self.examples).items():
             task, protocol = self._episodes[name]
             [outcome] = run_episodes(adapting, {name: task}, protocol)
             seconds.append(outcome.seconds)
+            as_sets += [round(f1, 5) for f1 in outcome.set_f1()]
             for decoder, predictions in found.items():
-                answers = outcome.answers
+                own = outcome.answers
                 if decoder != reader.decoder:
-                    answers = _pipeline(outcome.adapted, decoder).answers(query)
-                predictions.update(zip(query, answers, strict=True))
+                    own = _pipeline(outcome.adapted, decoder).answers(query)
+                predictions.update(zip(query, own, strict=True))
         overlap = reader.count_overlap(self.questions.split, self.examples)
         scores = self._scores(found, time.perf_counter() - began, overlap)
+        if as_sets != (answers := scores.decoders[reader.decoder]).f1:
+            answers.set_f1 = as_sets
         if score.shots:
             scores.adapter, scores.adapting_seconds = adapting.name, round(fmean(seconds), 2)
         return scores

@@ -22,7 +22,7 @@ SET_BY_THE_STUDY = {
     "resume": "a study always resumes",
     "overwrite": "pass --redo",
 }
-NO_EFFECT_ON_WEIGHTS = {"log_every", "checkpoint_every", "micro_batch_size"}
+NO_EFFECT_ON_WEIGHTS = {"log_every", "checkpoint_every", "micro_batch_size", "cosine_every"}
 NO_EFFECT_ON_WEIGHTS |= {"keep_text", "keep_checkpoint", "trust_code", "inherit"}
 # These always count toward a stage's name. Any other setting counts only where it differs from
 # its field's default, so that a new one renames no finished run. Never add to this list.

@@ -54,16 +54,13 @@ def score_kinds(
         for kind in kinds
         for seed in (seeds if count else seeds[:1])
     ]
-    by_shots: dict[int, dict[str, list[tuple[float, float, float]]]] = {}
+    by_shots: dict[int, dict[str, list[dict[str, float]]]] = {}
     for count, kind, sheets in tracked(draws, len(draws), "episode"):
         with quietly():
             began = time.perf_counter()
             scores = score_draw(kind, *sheets, reader, reranker)[0]["all"]
-        outcome = (
-            100 * scores["right"] / scores["cells"],
-            f1_of(scores),
-            time.perf_counter() - began,
-        )
+        outcome = {"f1": f1_of(scores), "em": 100 * scores["right"] / scores["cells"]}
+        outcome["seconds"] = time.perf_counter() - began
         by_shots.setdefault(count, {}).setdefault(kind.name, []).append(outcome)
     return {
         "shots": {str(n): summarise_draws(own) | {"adapter": HEAD} for n, own in by_shots.items()},

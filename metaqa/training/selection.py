@@ -38,7 +38,9 @@ class Snapshot(NamedTuple):
 def blended(start: Weights, trained: Weights, blend: float) -> Weights:
     """start + blend * (trained - start)."""
     return {
-        name: torch.lerp(start[name], value, blend) if value.is_floating_point() else value
+        name: torch.lerp(start[name], value, blend)
+        if value.is_floating_point() and not value.is_set_to(start[name])
+        else value
         for name, value in trained.items()
     }
 

@@ -10,13 +10,14 @@ from typing import Any
 
 from metaqa.data.cache import training_windows
 from metaqa.data.targets import every_occurrence
-from metaqa.data.tasks.building import name_tasks, restyled_copies
+from metaqa.data.tasks.building import name_tasks, with_copies
 from metaqa.data.tasks.domain import Domain
 from metaqa.data.tasks.sampling import Sampler
 from metaqa.data.tasks.task import tasks_from, with_two_passages
 from metaqa.data.tasks.training_set import TrainingSet
 from metaqa.data.windows import Windower
 from metaqa.errors import UserError, option
+from metaqa.examples import without_questions
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import SpanModel
 from metaqa.plugins import import_object, own_settings
@@ -56,7 +57,8 @@ def build_sampler(
     domains, store = [], lasting_store(cache and config.run.keep_text)
     windower = windower.rewriting(None)  # `changes` rewrite the questions here
     for number, training in enumerate(sets):
-        examples = training.examples + restyled_copies(training.examples, building.restyle)
+        examples = with_copies(training.examples, building)
+        examples = without_questions(examples) if config.read.hide_questions else examples
         augmentation = _augmentation(config, training)
         tasks = task_names[number] if task_names else [training.name] * len(examples)
         read = changes.for_training(examples, tasks, seed)
@@ -80,7 +82,8 @@ def copies_of(config: Config, training: TrainingSet) -> int:
     """How many training questions each of this set's becomes, itself included."""
     augmentation = _augmentation(config, training)
     augmented = augmentation.copies * (augmentation.augment != "none")
-    return (1 + augmented) * (1 + len(task_settings(config).restyle))
+    building = task_settings(config)
+    return (1 + augmented) * (1 + len(building.restyle)) * (1 + building.hidden_copies)
 
 
 def _augmentation(config: Config, training: TrainingSet) -> AugmentSettings:

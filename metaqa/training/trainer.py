@@ -10,12 +10,13 @@ import torch
 from metaqa.data.overlap import passage_hashes
 from metaqa.data.tasks.training_set import TrainingSet
 from metaqa.errors import UserError
-from metaqa.inference.adapter_choice import choose_adapter, refuse_adapter_settings
+from metaqa.inference.adapter_choice import choose_adapter
 from metaqa.inference.adapting import trained_for, without_heads
 from metaqa.inference.fitting import fit_decoding
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.model import SpanModel
 from metaqa.settings.commands import Config, FinetuneConfig, MetaConfig
+from metaqa.settings.inheritance import recipe_to_record
 from metaqa.settings.layers import with_settings
 from metaqa.settings.method import GRADIENT
 from metaqa.storage.pretrained import Pretrained
@@ -128,6 +129,12 @@ class Trainer:
                 "name it in the algorithm's class, as `adapter = ...`"
             )
         model = trained_for(replace(model, learned={}), adapter)
+        abstains = any(domain.has_unanswerable for domain in self.sampler.domains)
+        is_tuned = model.settings.adapter == GRADIENT
+        recipe = recipe_to_record(self.config, abstains) if is_tuned else {}
+        model.settings = replace(model.settings, recipe=recipe)
+        if self.config.read.hide_questions or setup.task_settings(self.config).hidden_copies:
+            model.settings = replace(model.settings, needs_no_question=True)
         before = self.start.settings.adapter
         if self.start.learned or before not in ("", GRADIENT, model.settings.adapter):
             _log.warning(
@@ -142,6 +149,4 @@ def _adapter_to_train_for(config: Config, start: Pretrained, algorithm: Any) -> 
     asked, settings = config.adapting.adapter, config.adapting.adapter_settings
     if asked == "auto":
         asked = getattr(algorithm, "adapter", None) or GRADIENT
-    if asked == GRADIENT:
-        refuse_adapter_settings(settings)
-    return choose_adapter(start, asked, settings)
+    return choose_adapter(start, asked, {} if asked == GRADIENT else settings)

@@ -89,6 +89,10 @@ class Columns:
         self._seen: dict[str, None] = {}
         self._used: set[str] = set()
 
+    @property
+    def needs_question(self) -> bool:
+        return "question" in self.required
+
     def recognises(self, field: str, names: Iterable[str]) -> bool:
         return any(simplify(name) in self._spellings[field] for name in names)
 
@@ -150,6 +154,8 @@ class Columns:
         return UserError(
             f"no `{wanted}` column or key among {found}; "
             f"add it, or give its name with {option('columns', [f'{field}=NAME'])}"
+            + f". If the labels alone say what is wanted, pass {option('hide_questions', True)}"
+            * (field == "question" and self.recognises("context", names))
         )
 
     def _is_document_table(self, names: list[str]) -> bool:
@@ -169,3 +175,9 @@ class Columns:
         """Names that were not read though they seem to hold passages, questions or answers."""
         unread = (name for name in self._seen if name not in self._used)
         return [name for name in unread if _TELLING.fullmatch(simplify(name))]
+
+
+class PassageColumns(Columns):
+    """Those of rows that need no question."""
+
+    required = ("context",)

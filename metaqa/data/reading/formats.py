@@ -33,7 +33,7 @@ def read_records(
     try:
         for place, value in placed:
             for record in objects.read(place, value, columns):
-                asked = asked or bool(record.question.strip())
+                asked = asked or bool(record.question.strip()) or not columns.needs_question
                 yield record
         if not asked:
             raise UserError("holds no questions; pass data that does")

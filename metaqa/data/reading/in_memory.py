@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from metaqa.data.reading import objects
 from metaqa.data.reading.columns import Columns
-from metaqa.data.reading.loading import DEFAULTS, load, load_rows
+from metaqa.data.reading.loading import DEFAULTS, columns_for, load, load_rows
 from metaqa.data.writing.rows import flat_row
 from metaqa.errors import UserError, some
 from metaqa.examples import Example
@@ -60,18 +60,18 @@ def stream_questions(data: Data) -> Iterator[Example]:
     """Questions to answer, one for each row and as they come: none is merged or left out."""
     if isinstance(data, str | os.PathLike) or _is_by_domain(data, DEFAULTS):
         return iter(aligned_examples(data, labelled=False))
-    columns = Columns()
-    return (e for i, row in enumerate(_items(data)) for e in _row_questions(i, row, columns))
+    return (e for index, row in enumerate(_items(data)) for e in _row_questions(index, row))
 
 
-def _row_questions(index: int, row: Any, columns: Columns) -> Iterator[Example]:
+def _row_questions(index: int, row: Any) -> Iterator[Example]:
     if isinstance(row, Example):
         yield row
-    elif isinstance(row, Mapping) and all(isinstance(row.get(k), str) for k in columns.required):
+    elif isinstance(row, Mapping) and all(isinstance(row.get(k), str) for k in Columns.required):
         yield Example(str(row.get("id", index)), row["context"], row["question"])
     else:
-        for record in objects.read(f"row {index + 1}", _row(row), columns):
-            if not record.question.strip():
+        columns = columns_for(DEFAULTS, row := _row(row))
+        for record in objects.read(f"row {index + 1}", row, columns):
+            if columns.needs_question and not record.question.strip():
                 raise UserError(
                     f"{record.place}: the question is blank; fill it in or delete the row"
                 )
@@ -85,7 +85,7 @@ def _is_by_domain(data: Any, settings: ReadSettings) -> bool:
     if type(data).__name__.endswith("DatasetDict"):
         raise UserError(f"this holds the splits {some([*map(str, data)])}; pass one of them")
     columns, keys = Columns(settings.columns), [str(key) for key in data]
-    marks = ("question", "qas", "paragraphs")
+    marks = ("question", "qas", "paragraphs", *["answer"] * columns.recognises("context", keys))
     is_squad = "data" in keys and set(keys) <= {"data", "version"}
     return bool(keys) and not is_squad and not any(columns.recognises(m, keys) for m in marks)
 
@@ -126,7 +126,7 @@ def _transposed(table: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _row(row: Any) -> Any:
     if isinstance(row, Example):
-        return flat_row(row)
+        return {key: own for key, own in flat_row(row).items() if own or key != "question"}
     if not isinstance(row, Mapping):
         raise UserError(
             f"a row is a {type(row).__name__}, {str(row)[:40]!r}; pass {_WANTED}, "

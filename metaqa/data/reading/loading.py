@@ -8,13 +8,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import astuple, dataclass, field, replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from metaqa.data.alignment import align
 from metaqa.data.disk import Disk, DiskDict, DiskList
 from metaqa.data.reading import formats
-from metaqa.data.reading.columns import Columns
+from metaqa.data.reading.columns import Columns, PassageColumns
 from metaqa.data.reading.findings import FINDINGS, UNUSED_WORK, WHY_UNLABELLED, Finding, describe
 from metaqa.data.reading.markers import Markers
 from metaqa.data.reading.records import QuestionRecord, as_json
@@ -93,13 +94,29 @@ def load_rows(
     """As `load`, for rows in memory. Each source's name stands for a file's."""
 
     def load_source(name: str) -> Loaded:
-        placed = ((f"row {number}", row) for number, row in enumerate(sources[name], 1))
-        records = formats.read_records(Path(name), placed, Columns(settings.columns))
+        rows = iter(sources[name])
+        first = [*islice(rows, 1)]
+        columns = columns_for(settings, *first)
+        placed = ((f"row {number}", row) for number, row in enumerate(chain(first, rows), 1))
+        records = formats.read_records(Path(name), placed, columns)
         if name_is_domain:
             records = (replace(record, domain=name) for record in records)
-        return _aligned(Path(name), name, records, settings, labelled, _MEMORY)
+        return _aligned(Path(name), name, records, columns, settings, labelled, _MEMORY)
 
     return _announced(_settled([load_source(name) for name in sources], settings))
+
+
+def columns_for(settings: ReadSettings, row: Any = None, keep_others: bool = False) -> Columns:
+    """Rows need no question if it is hidden, or if the first `row` in memory plainly has none.
+
+    That is a row with a passage, and no key that might be a question under another name.
+    """
+    columns = Columns(settings.columns, keep_others)
+    found = Columns(settings.columns).pick(row) if isinstance(row, Mapping) else {}
+    has_none = "context" in found and len(found) == len(row) and not {"question", "qas"} & {*found}
+    if settings.hide_questions or has_none:
+        return PassageColumns(settings.columns, keep_others)
+    return columns
 
 
 def files_in(path: Path) -> list[Path]:
@@ -168,15 +185,16 @@ def _no_garbage_collection() -> Iterator[None]:
 
 
 def _load_file(path: Path, settings: ReadSettings, labelled: bool, store: _Store) -> Loaded:
-    columns = Columns(settings.columns, keep_others=bool(store.disk))
+    columns = columns_for(settings, keep_others=bool(store.disk))
     records = formats.read_records(path, formats.values(path, settings.encoding, columns), columns)
-    return _aligned(path, domain_of(path), records, settings, labelled, store)
+    return _aligned(path, domain_of(path), records, columns, settings, labelled, store)
 
 
 def _aligned(
     path: Path,
     name: str,
     records: Iterable[QuestionRecord],
+    columns: Columns,
     settings: ReadSettings,
     labelled: bool,
     store: _Store,
@@ -184,7 +202,9 @@ def _aligned(
     file, seen, markers, has_label = store.file(path), store.counts(), Markers(settings), False
     passages, swapped = dict[str, str](), SwapSigns()
     for number, record in enumerate(records, 1):
-        if not record.question.strip():
+        if settings.hide_questions:
+            record.question = ""
+        if columns.needs_question and not record.question.strip():
             file.findings[Finding.UNASKED].append(record.id or record.place)
             continue
         record.id, record.domain = record.id or f"{name}-{number}", record.domain or name

@@ -72,11 +72,11 @@ def _record(place: str, value: Any, fields: dict[str, Any], columns: Columns) ->
     for required in columns.required:
         if required not in fields:
             raise columns.lacking(required, value)
-    if isinstance(fields["question"], list | dict):
+    if isinstance(fields.get("question"), list | dict):
         raise UserError(
             'several questions in one row; write a row for each (in pandas, orient="records")'
         )
-    record = rows.read(place, fields)
+    record = rows.read(place, fields, columns.needs_question)
     record.other_columns = columns.other_columns(value)
     label_studio.refuse_address(record.context, in_task=False)  # its flat exports
     if "detected_answers" in fields:

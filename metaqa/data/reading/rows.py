@@ -22,11 +22,11 @@ _ANSWER_KEYS = {"text": "text", "answer": "text", "answerstart": "start", "start
 _START_AND_END = re.compile(r"\s*\(\s*(-?\d+)\s*,\s*(-?\d+)\s*\)\s*")
 
 
-def read(place: str, fields: dict[str, Any]) -> QuestionRecord:
-    """`fields` are under our names, and hold a context and a question."""
+def read(place: str, fields: dict[str, Any], needs_question: bool = True) -> QuestionRecord:
+    """`fields` are under our names."""
     context = as_text(fields.get("context"), "context")
-    question = as_text(fields["question"], "question")
-    if not question.strip():
+    question = as_text(fields.get("question"), "question")
+    if needs_question and not question.strip():
         return QuestionRecord(place, as_shown(fields.get("id")), context, question, None)
     others = _texts(_unpacked(fields.get("other_answers"), context))
     repairs: list[str] = []

@@ -7,9 +7,9 @@ from typing import Any
 
 from metaqa.data.tasks import builders, styles
 from metaqa.errors import UserError, option
-from metaqa.examples import Answer, Example
+from metaqa.examples import Answer, Example, without_questions
 from metaqa.plugins import import_object, named_parameters
-from metaqa.settings.data import TaskSettings
+from metaqa.settings.data import ReadSettings, TaskSettings
 
 _log = logging.getLogger(__name__)
 _BUILDERS: dict[str, Callable[..., Any]] = {
@@ -19,6 +19,18 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "answer-length": builders.by_answer_length,
 }
 _STYLES = {"trimmed": styles.trimmed, "clause": styles.clause, "sentence": styles.sentence}
+
+
+def with_copies(examples: Sequence[Example], settings: TaskSettings) -> list[Example]:
+    """The examples, then their restyled copies, and then all of those with hidden questions."""
+    shown = [*examples, *restyled_copies(examples, settings.restyle)]
+    return shown + (without_questions(shown) if settings.hidden_copies else [])
+
+
+def reading_for_tasks(read: ReadSettings, tasks_by: str) -> ReadSettings:
+    """Where the questions tell the tasks apart, they are hidden only after that."""
+    is_needed = tasks_by in ("question", "question-type")
+    return replace(read, hide_questions=read.hide_questions and not is_needed)
 
 
 def restyled_copies(examples: Sequence[Example], names: Sequence[str]) -> list[Example]:
@@ -37,14 +49,15 @@ def restyled_copies(examples: Sequence[Example], names: Sequence[str]) -> list[E
 def name_tasks(
     domains: Sequence[Sequence[Example]], settings: TaskSettings, seed: int
 ) -> list[list[str]] | None:
-    """For each domain, the task of each question and then of each restyled copy.
+    """For each domain, the task of each question and then of each of its copies.
 
     None, if the tasks are just the domains.
     """
-    if settings.tasks_by == "domain" and not settings.restyle:
+    if settings.tasks_by == "domain" and not (settings.restyle or settings.hidden_copies):
         return None
     names = iter(task_names([e for examples in domains for e in examples], settings, seed))
     suffixes = ["", *(f"/{style}" for style in settings.restyle)]
+    suffixes += [f"{suffix}/hidden" for suffix in suffixes] * settings.hidden_copies
     each = [[next(names) for _ in examples] for examples in domains]
     return [[name + suffix for suffix in suffixes for name in own] for own in each]
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from metaqa.data.reading.loading import DEFAULTS, announce, domain_of, files_in, load_files
 from metaqa.data.splits import by_domain, on_other_passages, passage_key
 from metaqa.errors import UserError
-from metaqa.examples import Example
+from metaqa.examples import Example, without_questions
 from metaqa.settings import ReadSettings
 
 Tasks = dict[str, list[Example]]
@@ -33,6 +33,11 @@ def read_tasks(path: Path, settings: ReadSettings = DEFAULTS) -> Tasks:
             whole = name if len(domains) == 1 else f"{name}/{domain}" if path.is_dir() else domain
             tasks[whole] += examples
     return dict(tasks)
+
+
+def hidden(tasks: Tasks) -> Tasks:
+    """The same tasks, without their questions."""
+    return {name: without_questions(task) for name, task in tasks.items()}
 
 
 def draw_episode(

@@ -46,6 +46,12 @@ class RowScores:
         """`em` or `f1`, [seeds, questions]."""
         return np.multiply(100.0, [getattr(answers, metric) for answers in self.answers.values()])
 
+    def macro(self, values: np.ndarray, among: np.ndarray | bool = True) -> float:
+        """The mean over seeds and domains of `values`, [seeds, questions], `among` some."""
+        domains = np.array(self.questions.domains)
+        masks = ((domains == name) & among for name in np.unique(domains))
+        return float(np.mean([values[:, mask].mean() for mask in masks if mask.any()] or [np.nan]))
+
     @cached_property
     def f1_by_domain(self) -> dict[str, np.ndarray]:
         """Each domain's F1, [seeds]."""

@@ -52,14 +52,16 @@ def training_figures(study: StudyResults) -> Iterator[Named]:
             yield f"{stage}-loss{suffix}", title, plots.curves(part, ["span_loss"], "windows")
             adversary = plots.curves(part, plots.ADVERSARY, "windows")
             yield f"{stage}-adversary{suffix}", title, adversary
+            yield f"{stage}-meta{suffix}", title, plots.curves(part, plots.META, "windows")
 
 
 def _end_to_end(chain: Sequence[Trained]) -> plots.Log:
-    """The training lines of these stages, with windows counted on from one to the next."""
+    """The lines of these stages, with windows counted on from one to the next."""
     lines, before = [], 0
     for stage in chain:
-        training = (line for line in stage.log if "windows" in line)
-        lines += [line | {"windows": before + line["windows"]} for line in training]
+        each = stage.windows / max([1, *(line.get("step", 0) for line in stage.log)])
+        places = (line.get("windows", each * line.get("step", 0)) for line in stage.log)
+        lines += [line | {"windows": before + n} for line, n in zip(stage.log, places, strict=True)]
         before += stage.windows
     return lines
 

@@ -7,6 +7,8 @@ from itertools import compress
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from metaqa.settings.commands import CONFIGS
 from metaqa.settings.layers import flatten, resolve
 from metaqa.studies.design import TRAINING_STAGES, Settings
@@ -68,7 +70,21 @@ def _score(entry: RowScores) -> dict[str, str]:
         "seeds": str(len(entry.seeds)),
         "training minutes": f"{minutes:.1f}" if entry.results[0].stages else "",
         "F1": f"{entry.f1_matrix.mean():.2f}",
+    } | _beside_f1(entry)
+
+
+def _beside_f1(entry: RowScores) -> dict[str, str]:
+    """Where questions may lack an answer, what shows a score that was won by giving none."""
+    if (answerable := np.array(entry.questions.gold_words) > 0).all():
+        return {}
+    found = {
+        "F1 if answerable": entry.macro(entry.percent("f1"), answerable),
+        'F1 of always "absent"': entry.macro(100.0 * ~answerable[None]),
     }
+    if any(answers.set_f1 for answers in entry.answers.values()):
+        as_sets = [answers.set_f1 or answers.f1 for answers in entry.answers.values()]
+        found["F1 as sets"] = entry.macro(100 * np.array(as_sets))
+    return {name: f"{value:.2f}" for name, value in found.items()}
 
 
 def _claims(found: Comparison, drawn: str) -> dict[str, str]:

@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 
 from metaqa.data.windows import Window
-from metaqa.training.algorithms.base import MetaAlgorithm
+from metaqa.training.algorithms.cosine import GradientMetaLearner
 from metaqa.training.algorithms.optimisers import layered_optimiser, set_lr
 
 _WIDEST_LOG_STEP_SIZE = 3.0  # a factor of 20 either way
 
 
 @dataclass
-class FewShot(MetaAlgorithm):
+class FewShot(GradientMetaLearner):
     """Each task tunes θ to θ' on `episode_shots` questions, with a new optimiser and schedule.
 
     The meta-gradient is θ - θ' for reptile, and the query loss's gradient g at θ' for fomaml.
@@ -30,7 +30,7 @@ class FewShot(MetaAlgorithm):
         self._log_sizes = torch.tensor(self.layer_step_sizes or [1.0] * len(layers)).log()
         self._sizes_optimiser = torch.optim.Adam([self._log_sizes], self.meta.step_size_lr)
 
-    def update(self, step: int, steps: int) -> None:
+    def meta_gradient(self, step: int, steps: int) -> None:
         meta, size = self.meta, self.settings.batch_size
         assert meta.episode_shots
         tasks = [self.data.draw_task() for _ in range(meta.tasks_per_episode)]
@@ -52,12 +52,15 @@ class FewShot(MetaAlgorithm):
                         size_gradients[layer] -= (g * move).sum() / len(tasks)
         for weight, own in zip(self._theta, gradient, strict=True):
             weight.grad = own
-        self.outer_step(step, steps)
-        if meta.step_size_lr:
-            self._learn_step_sizes(size_gradients)
+        self._size_gradients = size_gradients
+
+    def outer_step(self, step: int, steps: int) -> None:
+        super().outer_step(step, steps)
+        if self.meta.step_size_lr:
+            self._learn_step_sizes(self._size_gradients)
 
     def _adapt(self, batches: list[list[Window]]) -> None:
-        """Tune the model itself: `update` puts θ back, which is cheaper than a clone."""
+        """Tune the model itself: θ is put back afterwards, which is cheaper than a clone."""
         optimiser = layered_optimiser(self.model, self.settings, self.layer_step_sizes)
         for number, windows in enumerate(batches):
             self.objective.backward(self.model, windows, len(windows))

@@ -11,12 +11,12 @@ from torch.func import functional_call
 from metaqa.data.windows import Window
 from metaqa.errors import UserError, option
 from metaqa.modeling.batching import collate
-from metaqa.training.algorithms.base import MetaAlgorithm
+from metaqa.training.algorithms.cosine import GradientMetaLearner
 from metaqa.training.objective import Forward
 
 
 @dataclass
-class Maml(MetaAlgorithm):
+class Maml(GradientMetaLearner):
     """Inner steps are SGD on the support set; higher keeps them differentiable.
 
     Weights that the inner steps leave alone still get their whole meta-gradient.
@@ -37,7 +37,7 @@ class Maml(MetaAlgorithm):
             )
         self.adapted = self.model.top_parameters(self.meta.adapted_layers)
 
-    def update(self, step: int, steps: int) -> None:
+    def meta_gradient(self, step: int, steps: int) -> None:
         tasks = [self.data.draw_task() for _ in range(self.meta.tasks_per_episode)]
         sizes = self.meta.support_size * self.meta.inner_steps, self.settings.batch_size
         episode = [self.data.draw_support_and_query(task, *sizes) for task in tasks]
@@ -55,7 +55,6 @@ class Maml(MetaAlgorithm):
             del fast, leaves, used
             for _ in range(self.meta.inner_steps + 1):
                 self.objective.train_adversary(self.model, self.data)
-        self.outer_step(step, steps)
 
     def adapt(self, support: list[Window], lr: float) -> list[Tensor]:
         """The adapted weights after the inner steps, as functions of θ."""

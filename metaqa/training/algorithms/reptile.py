@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from metaqa.data.windows import Window
-from metaqa.training.algorithms.base import MetaAlgorithm
 from metaqa.training.algorithms.cloning import clone
+from metaqa.training.algorithms.cosine import GradientMetaLearner
 from metaqa.training.algorithms.optimisers import ordinary_optimiser, set_lr
 
 
 @dataclass
-class Reptile(MetaAlgorithm):
+class Reptile(GradientMetaLearner):
     """The outer optimiser gets mean(θ - θ_task) as its gradient.
 
     With plain SGD at rate ε that is θ ← θ + ε · mean(θ_task - θ).
@@ -26,7 +26,7 @@ class Reptile(MetaAlgorithm):
         # One for all tasks: `_adapt` points it at each clone in turn.
         self._inner = ordinary_optimiser(self.model.trainable().values(), self.settings)
 
-    def update(self, step: int, steps: int) -> None:
+    def meta_gradient(self, step: int, steps: int) -> None:
         tasks = [self.data.draw_task() for _ in range(self.meta.tasks_per_episode)]
         size, inner_steps = self.settings.batch_size, self.meta.inner_steps
         episode = [[self.data.draw_batch(t, size) for _ in range(inner_steps)] for t in tasks]
@@ -40,7 +40,6 @@ class Reptile(MetaAlgorithm):
             del adapted  # one clone at a time
         for weight, difference in zip(theta, gradient, strict=True):
             weight.grad = difference
-        self.outer_step(step, steps)
 
     def _adapt(self, batches: Sequence[list[Window]], lr: float) -> list[Tensor]:
         """A clone's weights after one step on each batch."""

@@ -1,0 +1,65 @@
+"""The end of a run on tasks: its start beside its result, each with its better adapter."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+from metaqa.adaptation.episodes import Adapting, score_episodes
+from metaqa.data.tasks.episodes import Tasks
+from metaqa.evaluation.task_scores import compare_episodes
+from metaqa.inference.adapter_choice import choose_adapter
+from metaqa.inference.adapting import trained_for
+from metaqa.inference.reader import Reader
+from metaqa.modeling.hardware import Hardware
+from metaqa.runs.task_validation import validation_protocol
+from metaqa.settings.commands import Config
+from metaqa.settings.method import GRADIENT, HEAD
+from metaqa.storage.pretrained import Pretrained
+
+_log = logging.getLogger(__name__)
+START, RESULT = "start", "result"
+
+
+def compare(
+    config: Config, models: Mapping[str, Pretrained], hardware: Hardware, tasks: Tasks
+) -> dict[str, Any]:
+    """Scores of the `START` and the `RESULT`. The start is tuned by the result's recipe too.
+
+    `episodes` has what `episodes --json` prints, by model and adapter. `best` has the same with
+    the better adapter at each number of labels, and `difference` is between those.
+    """
+    protocol = replace(validation_protocol(config), shots=sorted(set(config.scoring.compare_shots)))
+    tasks, recipe = protocol.usable(tasks), models[RESULT].settings.recipe
+    settings = {"precision": hardware.precision, "micro_batch_size": hardware.micro_batch_size}
+    scores: dict[str, dict[str, Any]] = {}
+    for name, model in models.items():
+        model = replace(model, settings=replace(model.settings, recipe=recipe))
+        reader = Reader([model], hardware, decoder=config.scoring.decoder)
+        for adapter in (GRADIENT, HEAD):
+            _log.info("Scoring the %s on the validation tasks, with the adapter %s.", name, adapter)
+            found = score_episodes(Adapting(reader, adapter, settings), tasks, protocol)
+            scores.setdefault(name, {})[adapter] = found
+    best = {name: _best_of([*own.values()]) for name, own in scores.items()}
+    return {
+        "episodes": scores,
+        "best": best,
+        "difference": compare_episodes(best[RESULT], best[START]),
+        "better": max((START, RESULT), key=lambda name: _mean_f1(best[name])),
+    }
+
+
+def with_best_adapter(model: Pretrained, scores: Mapping[str, Any]) -> Pretrained:
+    """`scores` are the model's `episodes` in the comparison."""
+    adapter = max(scores, key=lambda name: _mean_f1(scores[name]))
+    return trained_for(model, choose_adapter(model, adapter))
+
+
+def _best_of(results: list[dict[str, Any]]) -> dict[str, Any]:
+    rows = {n: [result["shots"][n] for result in results] for n in results[0]["shots"]}
+    return results[0] | {"shots": {n: max(rows[n], key=lambda row: row["f1"]) for n in rows}}
+
+
+def _mean_f1(result: Mapping[str, Any]) -> float:
+    return fmean(row["f1"] for row in result["shots"].values())
