@@ -1,4 +1,4 @@
-"""Check the CUDA path in under ten minutes, with no model hub: tests, benchmark and episodes."""
+"""Check the CUDA path in ten minutes, with no model hub: tests, benchmark, tables, episodes."""
 
 import argparse
 import json
@@ -27,7 +27,7 @@ from metaqa.training.callbacks import Loop
 from runners.cli import guarded
 
 _ROOT = Path(__file__).parents[1]
-_SECONDS = {"tests": 170, "benchmark": 170, "episodes": 50, "compiled episodes": 170}
+_SECONDS = {"tests": 160, "benchmark": 160, "tables": 40, "episodes": 50, "compiled episodes": 160}
 
 
 def prepare(folder: Path, **shape: Any) -> None:
@@ -80,6 +80,17 @@ def episodes(folder: Path, device: str, count: int, compiled: bool) -> str:
     )
 
 
+def table(folder: Path, device: str) -> str:
+    """`extract` with no labels, on the prepared passages as documents."""
+    texts = {e.id: e.context for e in metaqa.load_examples(folder / "indomain_train")[:200]}
+    fields = ["Who?", "When?", "Where?", "How much?"]
+    extractor = metaqa.TableExtractor(fields, model=folder / "model", device=device, keep=False)
+    extractor.predict({"first": "The first table loads the model."})
+    began = time.perf_counter()
+    rows = extractor.predict(texts).rows
+    return f"{len(rows) / (time.perf_counter() - began):.1f} documents of 4 fields a second"
+
+
 def run_part(name: str, arguments: Sequence[str], seconds: float) -> tuple[bool, str]:
     """Whether a Python process succeeded in time, and what it printed."""
     print(f"Running the {name} (at most {seconds:.0f} s).", file=sys.stderr)
@@ -102,11 +113,15 @@ def main(argv: Sequence[str]) -> None:
     )
     parser.add_argument("--tiny", action="store_true", help="a toy model, to try the check itself")
     parser.add_argument("--time-episodes", type=json.loads, help=argparse.SUPPRESS)
+    parser.add_argument("--time-table", type=Path, help=argparse.SUPPRESS)
     args = parser.parse_args(argv)
     device = Hardware.choose(args.device).device
     if args.time_episodes:  # one part of the check, in a process of its own
         folder, count, compiled = args.time_episodes
         print(episodes(Path(folder), args.device, count, compiled))
+        return
+    if args.time_table:
+        print(table(args.time_table, args.device))
         return
 
     lines, failed = [report.machine(device)], []
@@ -143,6 +158,7 @@ def main(argv: Sequence[str]) -> None:
                 "multitask",
                 "reptile",
             ],
+            "tables": [*again, "--time-table", folder],
             "episodes": [*again, "--time-episodes", json.dumps([folder, count, False])],
             "compiled episodes": [*again, "--time-episodes", json.dumps([folder, count, True])],
         }

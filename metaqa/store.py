@@ -9,6 +9,7 @@ import logging
 import os
 import re
 import shutil
+import threading
 import time
 import weakref
 import zlib
@@ -160,21 +161,26 @@ class TemporaryStore(Store):
 
     def __init__(self) -> None:
         self._file, self._places = TemporaryFile(), dict[str, tuple[int, int]]()  # noqa: SIM115
+        self._lock = threading.Lock()  # files are read ahead in another thread
         weakref.finalize(self, self._file.close)
 
     def forget(self, key: list[Any]) -> None:
         self._places.pop(_name(key), None)
 
     def _read(self, name: str) -> Arrays:
-        start, size = self._places[name]
-        self._file.seek(start)
-        return dict(load(self._file.read(size)))
+        with self._lock:
+            start, size = self._places[name]
+            self._file.seek(start)
+            data = self._file.read(size)
+        return dict(load(data))
 
     def _write(self, name: str, arrays: Arrays) -> None:
-        if self._file.seek(0, os.SEEK_END) > _MOST_TEMPORARY_BYTES:
-            self._places.clear()
-            self._file.truncate(self._file.seek(0))
-        self._places[name] = self._file.tell(), self._file.write(save(arrays))
+        data = save(arrays)
+        with self._lock:
+            if self._file.seek(0, os.SEEK_END) > _MOST_TEMPORARY_BYTES:
+                self._places.clear()
+                self._file.truncate(self._file.seek(0))
+            self._places[name] = self._file.tell(), self._file.write(data)
 
 
 def lasting_store(keep: bool = True) -> Store:

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 
 from metaqa import __version__
 from metaqa.errors import AS_FLAGS, DivergedError, StoppedError, UserError, printable
+from metaqa.extras import naming_extras
 from runners.help import EXAMPLES
 
 COMMANDS = {
@@ -23,6 +24,7 @@ COMMANDS = {
     "predict": "answer the questions in a file",
     "ask": "answer questions from a folder of documents",
     "extract": "fill a table from documents, and learn its columns from filled rows",
+    "review": "check and correct that table on a local page",
     "suggest": "pick the questions to label next",
     "evaluate": "score a model or a predictions file, and show its errors",
     "export": "write an ONNX reader, which answers without torch",
@@ -46,7 +48,7 @@ def guarded(command: Callable[[Sequence[str]], None], argv: Sequence[str] | None
         logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     as_flags = AS_FLAGS.set(True)
     try:
-        with _stopping_as_on_ctrl_c():
+        with _stopping_as_on_ctrl_c(), naming_extras():
             command(sys.argv[1:] if argv is None else argv)
     except (UserError, OSError) as error:
         return _fail(f"error: {error}", 2)

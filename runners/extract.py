@@ -1,9 +1,9 @@
 """`metaqa extract`: fill a table from documents, and learn its columns from filled rows."""
 
 import sys
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from pydantic.dataclasses import dataclass
 
@@ -16,6 +16,8 @@ from runners.answering import parse
 from runners.cli import guarded
 from runners.tables import print_table_scores
 
+_OF_ONE_TABLE = ("documents", "labels", "out", "save", "overwrite")
+
 
 @dataclass(frozen=True, config=STRICT)
 class _Flags:
@@ -24,7 +26,8 @@ class _Flags:
     documents: Path
     """A file, or a folder with its subfolders."""
     out: Path
-    """.xlsx: a workbook to correct. .csv: its first sheet. .jsonl: with each value's place."""
+    """.xlsx: a workbook to correct. .csv: its first sheet. .jsonl: with each value's place.
+    .parquet: with numbers and dates as such."""
     fields: Path | None = None
     """A TOML file, or a file of questions. None: those that the model was saved with."""
     labels: Path | None = None
@@ -39,6 +42,13 @@ class _Flags:
     """auto, off, multitask for the baseline, or a run of `meta --algorithm reranker`."""
     stretches: Size = MOST_CHUNKS
     """The most chunks of a document to read for a field. Shorter documents are read whole."""
+    reading: Literal["auto", "full"] = "auto"
+    """auto: each column reads as little as its cross-validation allows. full: each field's own
+    question is asked of all the text, with every layer."""
+    jobs: Size = 1
+    """The number of processes that fill the rows."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler, whose workers fill them instead."""
     keep: bool = True
     """Keep what has been read in the cache folder, so that the next run is quick."""
     device: str = "auto"
@@ -53,8 +63,11 @@ class _Flags:
 
 def main(argv: Sequence[str]) -> None:
     flags = parse(_Flags, "extract", argv)
-    from metaqa.tables.extractor import extract  # only now, so that --help is quick
-    from metaqa.tables.sheets.writing import SUFFIXES
+    from metaqa.store import Store  # only now, so that --help is quick
+    from metaqa.tables.cells import Tally
+    from metaqa.tables.corpus import open_corpus
+    from metaqa.tables.extractor import TableExtractor, check_save
+    from metaqa.tables.sheets.writing import SUFFIXES, refuse_too_large, write_table
 
     inputs = [flags.documents, flags.fields, flags.labels, flags.model]
     if flags.save and flags.out.resolve().is_relative_to(flags.save.resolve()):
@@ -62,22 +75,26 @@ def main(argv: Sequence[str]) -> None:
             f"{flags.out}: lies in --save, which is made to be shared; put it elsewhere"
         )
     with claim_outputs([flags.out], SUFFIXES, inputs, flags.overwrite) as outputs:
-        with out_of_memory_names("--stretches"):
-            table = extract(**{key: value for key, value in vars(flags).items() if key != "out"})
-        with outputs.writing(flags.out) as staged:
-            table.write(staged)
-    if table.scores:
-        print_table_scores(
-            "Each row was scored by a head that had not learned from it:", table.scores
-        )
-        if others := [field.name for field in table.fields if field.name not in table.scores]:
+        if flags.save:
+            check_save(flags.save, flags.overwrite, flags.model, inputs[:3])
+        options = {key: value for key, value in vars(flags).items() if key not in _OF_ONE_TABLE}
+        extractor, tally = TableExtractor(**options), Tally()
+        documents = len(open_corpus(flags.documents, flags.encoding, Store()).names)
+        refuse_too_large(flags.out, documents, len(fields := extractor.fields))
+        with out_of_memory_names("--stretches"), outputs.writing(flags.out) as staged:
+            rows = extractor.stream(flags.documents, flags.labels, fit=True)
+            write_table(staged, fields, tally.count(rows), extractor.scores, rows.own_columns)
+            if flags.save:
+                extractor.save(flags.save, overwrite=flags.overwrite)
+    if scores := extractor.scores:
+        print_table_scores("Each row was scored by a head that had not learned from it:", scores)
+        if others := [field.name for field in fields if field.name not in scores]:
             print(f"Not scored, as that takes two filled rows: {some(others, 20)}.")
-    counts = Counter(cell.status for row in table.rows for cell in row.cells.values())
-    cells = ", ".join(f"{counts[kind]:,} {kind}" for kind in ("found", "absent", "unsure", "yours"))
-    print(printable(f"Wrote {len(table.rows):,} rows to {flags.out}. Its cells: {cells}."))
-    if table.check_next:
-        print(f"Check these next: {some(table.check_next, 3)}.")
-    if not table.scores:
+    cells = ", ".join(f"{tally.statuses[s]:,} {s}" for s in ("found", "absent", "unsure", "yours"))
+    print(printable(f"Wrote {tally.rows:,} rows to {flags.out}. Its cells: {cells}."))
+    if tally.check_next:
+        print(f"Check these next: {some(tally.check_next, 3)}.")
+    if not scores:
         print("No column has been scored. Correct a few rows, and pass the table as --labels.")
     if flags.save:
         print(printable(f"Saved the reader, the fields and their heads in {flags.save}."))

@@ -30,6 +30,14 @@ def tiny_model(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 
 @pytest.fixture(scope="session")
+def site(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """A folder outside the checkout, in which our wheel is unpacked."""
+    from tests import wheel
+
+    return wheel.unpack(tmp_path_factory.mktemp("wheel"))
+
+
+@pytest.fixture(scope="session")
 def real_reader():
     """The default reader, for what a random model's noise cannot show. It comes from the hub."""
     from metaqa import Reader

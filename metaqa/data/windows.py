@@ -64,6 +64,20 @@ class Windows:
     def from_arrays(cls, arrays: dict[str, Any]) -> "Windows":
         return cls(**arrays | {"rows": arrays["rows"].view(ROW)})
 
+    @classmethod
+    def join(cls, parts: Sequence["Windows"]) -> "Windows":
+        """End to end, without their targets. They must come from one windower."""
+        names = "rows", "tokens", "offsets", "questions", "answer_tokens", "question_was_cut"
+        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        for key, name in (
+            ("first", "tokens"),
+            ("question", "questions"),
+            ("example", "answer_tokens"),
+        ):
+            starts = np.cumsum([0, *(len(getattr(part, name)) for part in parts[:-1])])
+            arrays["rows"][key] += np.repeat(starts, [*map(len, parts)])
+        return replace(parts[0], **arrays, targets=())
+
     def select(self, which: np.ndarray) -> "Windows":
         return replace(self, rows=self.rows[which])
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metaqa.data.matching import Span
-from metaqa.documents.chunking import chunk_spans
+from metaqa.documents.chunking import CHUNK_CHARS, chunk_spans
 from metaqa.documents.terms import Analyser
 from metaqa.privacy import FEWEST_DOCUMENTS, is_shared
 from metaqa.settings.tables import MOST_CHUNKS
@@ -28,8 +28,8 @@ class ChunkIndex(NamedTuple):
     term: np.ndarray  # [entries]: each once in a chunk
 
     @classmethod
-    def of(cls, text: str) -> "ChunkIndex":
-        spans = list(chunk_spans(text))
+    def of(cls, text: str, size: int = CHUNK_CHARS) -> "ChunkIndex":
+        spans = list(chunk_spans(text, size))
         # How far through the document a chunk lies counts as a term too.
         terms = [
             _terms(text[a:b], f"tenth {10 * n // len(spans)}", f"from end {len(spans) - n}")

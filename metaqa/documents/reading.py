@@ -6,16 +6,19 @@ import os
 import shlex
 import sys
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from metaqa.data.matching import Span
 from metaqa.data.reading.text import check_size, decode
 from metaqa.documents.formats.content import Content, Place, WordBoxes
+from metaqa.documents.isolation import parse_apart
+from metaqa.documents.parsing import PICTURES, PLAIN, READERS, damaged, parse
 from metaqa.errors import UserError, printable, some
 from metaqa.progress import tracked
 from metaqa.store import Store, from_json_array, json_array, lasting_store, versions
@@ -23,17 +26,8 @@ from metaqa.store import Store, from_json_array, json_array, lasting_store, vers
 _log = logging.getLogger(__name__)
 _MAX_BYTES = 256 * 2**20
 MAX_CHARS = 20_000_000
-# Each reader's module is imported on first use, as some need the `documents` extra.
-_READERS = {
-    ".txt": ("plain", "read_plain"),
-    ".md": ("plain", "read_plain"),
-    ".markdown": ("plain", "read_plain"),
-    ".html": ("html.page", "read_html"),
-    ".htm": ("html.page", "read_html"),
-    ".pdf": ("pdf.document", "read_pdf"),
-    ".docx": ("word.body", "read_word"),
-}
-_SLOW_TO_READ = (".pdf", ".docx")  # so their text is kept in the store
+_SLOW_TO_READ = (".pdf", ".docx", ".eml", *PICTURES)  # so their text is kept in the store
+_KINDS = ", ".join(READERS)
 _EXTRA_PACKAGES = "pypdfium2 pyspellchecker selectolax webencodings"
 
 
@@ -43,14 +37,78 @@ class Document:
     text: str
     page_starts: tuple[int, ...] = ()
     boxes: WordBoxes = field(default_factory=WordBoxes, compare=False, repr=False)
+    ocr: tuple[Span, ...] = ()  # the ranges of the text that were read from pictures
 
     @cached_property
     def digest(self) -> str:
         """A hash of its text."""
         return hashlib.sha256(self.text.encode("utf-8", "surrogatepass")).hexdigest()
 
+    @cached_property
+    def plain_text(self) -> str:
+        """With one space for each run of white space."""
+        return " ".join(self.text.split())
+
     def page(self, offset: int) -> int | None:
         return bisect_right(self.page_starts, offset) or None
+
+
+class Loaded(NamedTuple):
+    """What came of reading a file: its document, or `why` there is none."""
+
+    name: str
+    document: Document | None
+    why: str = ""
+    warnings: Sequence[str] = ()
+    linked: Sequence[Path] = ()  # as in `Content`
+
+
+class Source(NamedTuple):
+    """A file of a folder. Any process that can open it may load it."""
+
+    name: str
+    place: Place
+    encoding: str
+
+    def load(self, store: Store) -> Loaded:
+        try:
+            content = self._content(store)
+        except ImportError as error:
+            command = f"{shlex.quote(sys.executable)} -m pip install --upgrade {_EXTRA_PACKAGES}"
+            raise UserError(f"{self.place.file}: reading it needs `{command}` ({error})") from error
+        except (UserError, OSError) as error:
+            return Loaded(
+                self.name, None, str(damaged(error) if isinstance(error, OSError) else error)
+            )
+        text, page_starts, warnings, linked, boxes, ocr = content
+        if len(text) > MAX_CHARS:
+            return Loaded(
+                self.name, None, f"it is over the limit of {MAX_CHARS:,} characters; split it"
+            )
+        if not text.strip():
+            scan = "; if it is a scan, run OCR on it first" * (self._suffix == ".docx")
+            return Loaded(self.name, None, "; ".join([f"it holds no text{scan}", *warnings]))
+        return Loaded(
+            self.name, Document(self.name, text, page_starts, boxes, ocr), "", warnings, linked
+        )
+
+    @property
+    def _suffix(self) -> str:
+        return self.place.file.suffix.lower()
+
+    def _content(self, store: Store) -> Content:
+        file, suffix = self.place.file, self._suffix
+        if not file.is_file():
+            raise UserError("it is not an ordinary file")
+        check_size(file.stat().st_size, _MAX_BYTES)
+        data, reader = file.read_bytes(), parse if suffix in PLAIN else parse_apart
+        if suffix not in _SLOW_TO_READ:
+            return reader(data, suffix, self.encoding, self.place)
+        key = ["text", suffix, hashlib.sha256(data).hexdigest(), self.encoding]
+        key += versions(*_EXTRA_PACKAGES.split(), "rapidocr")
+        return _from_arrays(
+            store.arrays(key, lambda: _as_arrays(reader(data, suffix, self.encoding)))
+        )
 
 
 class Folder:
@@ -66,47 +124,50 @@ class Folder:
         self.path, self._encoding, self._store = path, encoding, store
         self._root, self.passed_over = path if path.is_dir() else path.parent, dict[str, str]()
         files = sorted(_files(path, self.passed_over)) if path.is_dir() else [path]
-        self._unknown = [file for file in files if file.suffix.lower() not in _READERS]
-        self._files = {_name(f, self._root): f for f in files if f.suffix.lower() in _READERS}
+        self._unknown = [file for file in files if file.suffix.lower() not in READERS]
+        self._files = {_name(f, self._root): f for f in files if f.suffix.lower() in READERS}
         self.names, self._linked, self._has_read = list(self._files), set[Path](), set[str]()
 
     def read(self, name: str) -> Document | None:
         """None if it is passed over."""
-        file = self._files[name]
-        is_new = name not in self._has_read and name not in self.passed_over  # so it may warn
-        try:
-            content = _read(file, self._root, self._encoding, self._store, is_new)
-        except ImportError as error:
-            command = f"{shlex.quote(sys.executable)} -m pip install --upgrade {_EXTRA_PACKAGES}"
-            raise UserError(f"{file}: reading it needs `{command}` ({error})") from error
-        except UserError as error:
-            self.passed_over[name] = str(error)
-        except Exception as error:  # each library passes on whatever its parsers raise
-            cause = (str(error).strip() or type(error).__name__).splitlines()[0]
-            self.passed_over[name] = f"it is damaged, or cannot be opened ({cause})"
+        return self.note(self.source(name).load(self._store))
+
+    def source(self, name: str) -> Source:
+        return Source(
+            name, Place(self._files[name].absolute(), self._root.absolute()), self._encoding
+        )
+
+    def note(self, loaded: Loaded) -> Document | None:
+        """Keep account of a file that has been loaded, and give its warnings the first time."""
+        name = loaded.name
+        for warning in loaded.warnings if name not in self._has_read else ():
+            _warn(self._files[name], warning)
+        self._linked.update(loaded.linked)
+        if loaded.why:
+            self.passed_over[name] = loaded.why
         else:
-            self._linked.update(content.linked)
             self._has_read.add(name)
-            return Document(name, content.text, content.page_starts, content.boxes)
-        return None
+        return loaded.document
 
     def file(self, name: str) -> Path:
         return self._files[name]
 
+    def unknown(self) -> dict[str, str]:
+        """The files of other kinds, but for those that were read as part of a document."""
+        others = (f for f in self._unknown if Path(os.path.realpath(f)) not in self._linked)
+        return {_name(file, self._root): f"it is not {_KINDS}" for file in others}
+
     def finish(self) -> dict[str, str]:
         """Once every name has been tried: warn of the files that were not read, and give them."""
-        root, failed, kinds = self._root, self.passed_over, ", ".join(_READERS)
+        root, failed = self._root, self.passed_over
         for name, why in failed.items():
             _warn(root / name, f"passed over: {why}")
-        others = [
-            _name(f, root) for f in self._unknown if Path(os.path.realpath(f)) not in self._linked
-        ]
-        if others:
-            _warn(root, f"passed over, as not {kinds}: {some(others, 20)}")
+        if others := self.unknown():
+            _warn(root, f"passed over, as not {_KINDS}: {some([*others], 20)}")
         if not self._has_read:
-            cure = next((f"{name}: {why}" for name, why in failed.items()), f"pass {kinds} files")
+            cure = next((f"{name}: {why}" for name, why in failed.items()), f"pass {_KINDS} files")
             raise UserError(f"{self.path}: holds no document that can be read; {cure}")
-        return failed | dict.fromkeys(others, f"it is not {kinds}")
+        return failed | others
 
 
 def read_documents(path: Path, encoding: str, keep: bool) -> tuple[list[Document], dict[str, str]]:
@@ -129,44 +190,15 @@ def _files(root: Path, passed_over: dict[str, str]) -> Iterator[Path]:
         yield from (Path(parent, name) for name in names if not name.startswith((".", "~$")))
 
 
-def _read(file: Path, root: Path, encoding: str, store: Store, warns: bool) -> Content:
-    if not file.is_file():
-        raise UserError("it is not an ordinary file")
-    check_size(file.stat().st_size, _MAX_BYTES)
-    data, suffix = file.read_bytes(), file.suffix.lower()
-
-    def parsed() -> Content:
-        module, function = _READERS[suffix]
-        reader: Callable[..., Content] = getattr(
-            import_module(f"metaqa.documents.formats.{module}"), function
-        )
-        place = [Place(file, root)] if module == "html.page" else []  # pages link to style sheets
-        return reader(data, encoding, *place)
-
-    if suffix in _SLOW_TO_READ:
-        key = ["text", suffix, hashlib.sha256(data).hexdigest(), encoding]
-        key += versions(*_EXTRA_PACKAGES.split())
-        content = _from_arrays(store.arrays(key, lambda: _as_arrays(parsed())))
-    else:
-        content = parsed()
-    if len(content.text) > MAX_CHARS:
-        raise UserError(f"it is over the limit of {MAX_CHARS:,} characters; split it")
-    for warning in content.warnings if warns else ():
-        _warn(file, warning)
-    if not content.text.strip():
-        scan = "; if it is a scan, run OCR on it first"
-        raise UserError("it holds no text" + scan * (suffix in (".pdf", ".docx")))
-    return content
-
-
 def _as_arrays(content: Content) -> dict[str, np.ndarray]:
-    plain = json_array([content.text, content.page_starts, content.warnings])
+    plain = json_array([content.text, content.page_starts, content.warnings, content.ocr])
     return {"json": plain, **content.boxes._asdict()}
 
 
 def _from_arrays(arrays: dict[str, np.ndarray]) -> Content:
-    text, page_starts, warnings = from_json_array(arrays.pop("json"))
-    return Content(text, tuple(page_starts), warnings, boxes=WordBoxes(**arrays))
+    text, page_starts, warnings, ocr = from_json_array(arrays.pop("json"))
+    ranges = tuple((start, end) for start, end in ocr)
+    return Content(text, tuple(page_starts), warnings, (), WordBoxes(**arrays), ranges)
 
 
 def _name(file: Path, root: Path) -> str:

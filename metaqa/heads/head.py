@@ -9,6 +9,7 @@ import numpy as np
 
 from metaqa.data.splits import field_key
 from metaqa.heads.candidates import Candidates
+from metaqa.heads.classifier import Classifier
 from metaqa.heads.prior import Prior
 from metaqa.heads.reranking.network import Reranked, Reranker
 from metaqa.heads.reranking.profile import LabelLooks, Profile
@@ -106,6 +107,18 @@ class Column:
     held_out: dict[str, Any] | None = None  # its scores in cross-validation
     confidence_shift: float = 0.0  # of its log odds, fitted in the same folds
     rescales_states: bool = False  # its head was fitted to them as model format 5 scaled them
+    # What the reader is asked in place of the field's question, so that fields share one reading.
+    # If that is empty, the reader stops at the head's last layer, and gives no logits.
+    shared_question: str | None = None
+    chunks: int = (
+        0  # how many short ones are read first; 0 to read as many long ones as are allowed
+    )
+    classifier: Classifier | None = None  # in the head's place, if the field's value is a choice
+
+    @property
+    def question(self) -> str:
+        """What the reader is asked."""
+        return str(self.field["question"] if self.shared_question is None else self.shared_question)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,12 @@ from metaqa.data.matching import inside_a_word
 
 _SEAM = regex.compile(r"(?<=\p{L})\d|(?<=\d)\p{L}|(?<=\p{Ll})\p{Lu}")
 _OPENS, _CLOSES = re.compile(r"[\w$£€¥#+-]"), re.compile(r"[\w%€)+]|[^\0-\x7f“”‘’«»–—。，、]")
+_REACH = 40  # characters on either side of a token
+_WORD_AFTER = re.compile(r"\.?,?[^\S\n]+(?:&[^\S\n]+)?\w|[.'’-]\w")
+_LINE_END = re.compile(r"[ \t\r\xa0.,]*(?:\n|\Z)")
+# These three match the text before a token, read backwards.
+_WORD_SO_FAR, _LINE_START = re.compile(r"\n?\w+"), re.compile(r"[^\S\n]*(?:\n|\Z)")
+_WORD_BEFORE = re.compile(r"\n?(?:(?:[^\S\n]+&)?[^\S\n]+,?\.?|[.'’-])\w+")
 
 
 class Mark(IntFlag):
@@ -27,27 +33,35 @@ class Mark(IntFlag):
     CLOSES_PIECE = auto()
 
 
+_SHOWN = np.array([mark for mark in Mark if mark not in Mark.PAD | Mark.NO_ANSWER])
+
+
 def token_marks(document: str, offsets: np.ndarray) -> np.ndarray:
     """[tokens] of Mark, for tokens at these characters."""
-    marks = np.zeros(len(offsets), np.uint16)
-    for index, (start, end) in enumerate(offsets.tolist()):
-        token, before = document[start:end], document[max(start - 40, 0) : start]
-        after = document[end : end + 40]
-        word_before = re.search(r"(\w+)\.?,?[^\S\n]+(?:&[^\S\n]+)?$|(\w+)[.'’-]$", before)
-        word_after = re.match(r"\.?,?[^\S\n]+(?:&[^\S\n]+)?(\w)|[.'’-](\w)", after)
-        word = re.search(r"\w*$", before)[0] + token  # type: ignore[index]
-        shown = {
-            Mark.OPENS: _OPENS.match(token) and not inside_a_word(document, start),
-            Mark.CLOSES: _CLOSES.match(token[-1:] if token[:1] not in "%)" else token)
-            and not inside_a_word(document, end),
-            Mark.CAPITAL: word[:1].isupper(),
-            Mark.STARTS_LINE: not before.rpartition("\n")[2].strip(),
-            Mark.ENDS_LINE: not after.partition("\n")[0].strip(" \t\r\xa0.,"),
-            Mark.AFTER_CAPITAL: word_before and (word_before[1] or word_before[2])[0].isupper(),
-            Mark.BEFORE_CAPITAL: word_after and (word_after[1] or word_after[2]).isupper(),
-            Mark.SEMICOLON: ";" in token,
-            Mark.OPENS_PIECE: _SEAM.match(document, start),
-            Mark.CLOSES_PIECE: _SEAM.match(document, end),
-        }
-        marks[index] = sum(mark for mark, holds in shown.items() if holds)
-    return marks
+    top = int(offsets[:, 0].max(initial=0))
+    backwards = document[max(int(offsets[:, 0].min(initial=top)) - _REACH, 0) : top][::-1]
+    shown = []
+    for start, end in offsets.tolist():
+        token, before = document[start:end], backwards[top - start : top - start + _REACH]
+        after = document[end : end + _REACH]
+        word, word_before = _WORD_SO_FAR.match(before), _WORD_BEFORE.match(before)
+        word_after = _WORD_AFTER.match(after)
+        is_joined = before[:1] != " "  # to the token before it
+        is_followed = after[:1] != " "
+        shown.append(
+            (
+                _OPENS.match(token) and not (is_joined and inside_a_word(document, start)),
+                _CLOSES.match(token[-1:] if token[:1] not in "%)" else token)
+                and not (is_followed and inside_a_word(document, end)),
+                (word[0][-1] if word else token[:1]).isupper(),
+                _LINE_START.match(before),
+                _LINE_END.match(after),
+                word_before and word_before[0][-1].isupper(),
+                word_after and word_after[0][-1].isupper(),
+                ";" in token,
+                is_joined and _SEAM.match(document, start),
+                is_followed and _SEAM.match(document, end),
+            )
+        )
+    table = np.array(shown, object).reshape(-1, len(_SHOWN)).astype(bool)
+    return np.asarray(table @ _SHOWN, np.uint16)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from metaqa.errors import UserError, option
 from metaqa.evaluation.abstention import UNFITTED_THRESHOLD
+from metaqa.extras import naming_extras
 from metaqa.inference.abstaining import knows_how_to_abstain
 from metaqa.inference.backends.base import Backend
 from metaqa.inference.backends.onnx_runtime import OnnxBackend
@@ -36,9 +37,10 @@ def load_models(
             )
         return [Exported.load(Path(name).expanduser()) for name in names], None
 
-    from metaqa.inference.backends.int8 import as_int8
-    from metaqa.modeling.hardware import Hardware
-    from metaqa.storage.pretrained import Pretrained
+    with naming_extras(f"{names[0]}: a model that is not an export"):
+        from metaqa.inference.backends.int8 import as_int8
+        from metaqa.modeling.hardware import Hardware
+        from metaqa.storage.pretrained import Pretrained
 
     hardware = Hardware.choose("cpu" if int8 and device == "auto" else device, precision)
     if int8 and (hardware.device.type, hardware.precision) != ("cpu", "fp32"):

@@ -85,13 +85,16 @@ def packed_attention(
         attended = F.scaled_dot_product_attention(q, k, v, mask, p, scale=scale)
         return attended.transpose(1, 2).flatten(0, 1)[packed.places].unsqueeze(0), None
 
-    written_out = second_order or (p > 0 and query.device.type == "cpu")
+    # On the CPU, the fused kernel is the slower with dropout, and in bf16.
+    is_slower = query.device.type == "cpu" and (p > 0 or query.dtype == torch.bfloat16)
+    written_out = second_order or is_slower
     pieces = (x.transpose(1, 2).split(packed.lengths, dim=1) for x in (query, key, value))
     outputs = []
     for window in zip(*pieces, strict=True):
         q, k, v = (x.transpose(1, 2) for x in window)
         if written_out:
-            attended = dropout(((q * scale) @ k.mT).softmax(-1), p) @ v
+            scores = (q.contiguous() * scale) @ k.contiguous().mT
+            attended = dropout(scores.softmax(-1), p) @ v.contiguous()
         else:
             attended = F.scaled_dot_product_attention(q, k, v, dropout_p=p, scale=scale)
         outputs.append(attended.transpose(1, 2))

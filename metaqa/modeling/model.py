@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.func import functional_call
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from metaqa.errors import UserError, option
@@ -126,8 +127,10 @@ class SpanModel(nn.Module):
         assert self.lower_cache
         with self.evaluating():
             hidden = self._embedded(batch)
-            for layer in self._layers()[: self.lower_cache.frozen_layers]:
-                hidden = layer(hidden, None, packed=batch, second_order=False)
+            how = {"packed": batch, "second_order": False}
+            for number, layer in enumerate(self._layers()[: self.lower_cache.frozen_layers]):
+                weights = self.lower_cache.cast_weights(number, layer, hidden.device)
+                hidden = functional_call(layer, weights, (hidden, None), how, tie_weights=False)
         output: Tensor = hidden[0]
         return output
 
@@ -211,24 +214,32 @@ class SpanModel(nn.Module):
             self.lower_cache = LowerLayerCache(max(len(self._layers()) - layers, 0), store)
 
     def weights(self) -> dict[str, Tensor]:
-        """A copy of the weights in the host's memory, so that it takes no room on a GPU."""
-        return {name: value.to("cpu", copy=True) for name, value in self.state_dict().items()}
+        """The weights in the host's memory, so that they take no room on a GPU.
 
-    def read(self, batch: Batch, layers: Sequence[int]) -> tuple[Tensor, Tensor]:
+        They are copies, but for frozen ones that lie there already.
+        """
+        frozen = {name for name, weight in self.named_parameters() if not weight.requires_grad}
+        return {name: w.to("cpu", copy=name not in frozen) for name, w in self.state_dict().items()}
+
+    def read(
+        self, batch: Batch, layers: Sequence[int], logits: bool = True
+    ) -> tuple[Tensor, Tensor]:
         """These layers' token states side by side, [T, layers * width], and the logits, [T, 2].
 
-        Layer 0 is the first layer's input.
+        Layer 0 is the first layer's input. Without `logits` those are 0, and it may stop early.
         """
         if not self.packed:
             inputs = {"input_ids": batch.token_ids}
             inputs |= {"token_type_ids": batch.type_ids} if self.uses_type_ids else {}
             each = zip(*(ids[None].split(batch.lengths, 1) for ids in inputs.values()), strict=True)
             parts = [self._read_alone(dict(zip(inputs, ids, strict=True)), layers) for ids in each]
-            return torch.cat([part[0] for part in parts]), torch.cat([part[1] for part in parts])
+            found, scores = (torch.cat(own) for own in zip(*parts, strict=True))
+            return found, scores * logits
         states = [self._embedded(batch)]
-        for layer in self._layers():
+        for layer in self._layers()[: None if logits else max(layers)]:
             states.append(layer(states[-1], None, packed=batch, second_order=False))
-        return torch.cat([states[n][0] for n in layers], 1), self._head(states[-1])[0]
+        found = torch.cat([states[n][0] for n in layers], 1)
+        return found, self._head(states[-1])[0] if logits else found.new_zeros(len(found), 2)
 
     def _read_alone(
         self, inputs: dict[str, Tensor], layers: Sequence[int]

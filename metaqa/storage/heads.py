@@ -14,6 +14,7 @@ from safetensors.numpy import save_file
 
 from metaqa.errors import UserError
 from metaqa.files import check_version
+from metaqa.heads.classifier import Classifier
 from metaqa.heads.features import FEATURES
 from metaqa.heads.head import Column, Head, Heads
 from metaqa.heads.prior import Prior
@@ -26,7 +27,7 @@ from metaqa.store import checksum
 _FORMAT_VERSION = 2
 # The names of those parts, with a number after the last two. A question's head is named by a hash.
 _PRIOR, _RERANKER, _COLUMN = "prior", "reranker ", "column "
-_PROFILE = "profile."  # starts the keys of a head's profile
+_PROFILE, _CLASSIFIER = "profile.", "classifier."  # start the keys of those parts
 _STORED_AS = {"weights": "traits", "std": "spread"}
 # Version 1 did not name its features. These are those of its heads and priors, and of its columns.
 _FIRST_FEATURES = "reader_score absent_reader_score absent one_token log_length log_length_squared"
@@ -49,7 +50,11 @@ def write_heads(heads: Heads, fingerprint: str, path: Path) -> None:
     for number, column in enumerate(heads.columns):
         if column.locator_is_private:  # it could be tested for the words of one document
             column = replace(column, locator=column.locator[:0], locator_is_private=False)
-        own = {key: value for key, value in vars(column).items() if key != "head"}
+        own = {
+            key: value for key, value in vars(column).items() if key not in ("head", "classifier")
+        }
+        if column.classifier:
+            own |= {_CLASSIFIER + key: value for key, value in vars(column.classifier).items()}
         parts[f"{_COLUMN}{number}"] = _head_values(column.head, names) | own
     arrays, plain = {}, defaultdict[str, _Values](dict)
     for name, part in parts.items():
@@ -83,7 +88,7 @@ def read_heads(path: Path, fingerprint: str | None) -> Heads:
             {name: _head(values, rerankers) for name, values in parts.items()},
             about["abstain_above"],
             (*about["calibration"],),
-            tuple(Column(head=_head(values, rerankers), **values) for values in columns),
+            tuple(_column(values, rerankers) for values in columns),
             rerankers.get(about.get("reranker") or ""),
         )
         reader = about["reader"]
@@ -147,6 +152,14 @@ def _head_values(head: Head, rerankers: Mapping[Reranker, str]) -> _Values:
         values["reranker"] = rerankers[head.reranker]
         values |= {_PROFILE + key.name: getattr(head.profile, key.name) for key in fields(Profile)}
     return values
+
+
+def _column(values: _Values, rerankers: Mapping[str, Reranker]) -> Column:
+    keys = [key for key in values if key.startswith(_CLASSIFIER)]
+    own = {key.removeprefix(_CLASSIFIER): values.pop(key) for key in keys}
+    return Column(
+        head=_head(values, rerankers), classifier=Classifier(**own) if own else None, **values
+    )
 
 
 def _head(values: _Values, rerankers: Mapping[str, Reranker]) -> Head:

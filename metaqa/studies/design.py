@@ -15,7 +15,7 @@ FORMAT_VERSION = 1
 TRAINING_STAGES = ("warm_start", "train", "adapt")  # each starts from the one before
 _OF_READER = {"max_answer_tokens", "length_prior_weight", "abstain_above", "blend"}
 _OF_EPISODES = {"adapter", "adapter_settings", "adapt_on", "queries", "hide_questions"}
-_OF_TABLES = {"pool", "scored", "measure", "reranker"}
+_OF_TABLES = {"pool", "scored", "measure", "reranker", "reading"}
 _T = TypeVar("_T")
 Settings = dict[str, Any]
 Seeds = Annotated[list[Count], Field(min_length=1)]
@@ -49,6 +49,7 @@ class Score(BaseModel):
     scored: tuple[Size, Size] | None = None  # the first and last row to score
     measure: str | None = None  # MODULE:FUNCTION, which gives further figures
     reranker: str | None = None  # as for `extract`
+    reading: Literal["auto", "full"] | None = None  # likewise, but it is full unless it is set
 
     @model_validator(mode="after")
     def _keys_go_together(self) -> Self:

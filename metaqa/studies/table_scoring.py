@@ -17,7 +17,7 @@ class TableScorer:
     def __init__(self, cell: StudyCell, split: str, data: str | None) -> None:
         score, rows = cell.score, cell.score.table_rows()
         self._kinds = score.chosen(split_kinds(split, data), split)
-        self._reranker = score.reranker or "auto"
+        self._reranker, self._reading = score.reranker or "auto", score.reading or "full"
         self._measure = import_object(score.measure) if score.measure else None
         self._sheets = {
             name: kind.draw(score.shots or 0, cell.seed, *rows)
@@ -43,7 +43,7 @@ class TableScorer:
         tables: dict[str, dict[str, Any]] = {}
         for name, kind in self._kinds.items():
             labels, gold = self._sheets[name]
-            scores, table = score_draw(kind, labels, gold, reader, self._reranker)
+            scores, table = score_draw(kind, labels, gold, reader, self._reranker, self._reading)
             tables[name] = scores | {
                 "measures": self._measure(gold, table) if self._measure else {}
             }

@@ -18,18 +18,21 @@ from metaqa.errors import UserError
 from metaqa.heads.reranking.question import Question
 from metaqa.plugins import import_object, import_path
 from metaqa.settings import STRICT, ReadSettings
-from metaqa.tables.headings import RESERVED
+from metaqa.tables.headings import ABSENT, RESERVED
 from metaqa.tables.values.base import FieldType, Text
+from metaqa.tables.values.choices import Boolean, Choice
 from metaqa.tables.values.dates import Date
 from metaqa.tables.values.durations import Duration
 from metaqa.tables.values.money import Money
 from metaqa.tables.values.names import Name
 from metaqa.tables.values.numbers import Number
+from metaqa.tables.values.patterns import Pattern
 from metaqa.tables.values.plugin import OwnType
 
 TYPES: dict[str, type[FieldType]] = {"text": Text, "name": Name, "date": Date}
 TYPES |= {"duration": Duration, "number": Number, "money": Money}
-_MOST_FIELDS = 200
+TYPES |= {"boolean": Boolean, "choice": Choice}
+_MOST_FIELDS, _MOST_CHOICES = 200, 100
 FieldsLike = str | os.PathLike[str] | Sequence[str] | Mapping[str, Any]
 
 
@@ -43,10 +46,16 @@ class Field:
     several: bool = False
     day_first: bool | None = None  # how to read 5/8/14, where nothing else tells
     language: Literal["en", "de", "es", "fr", "it", "nl", "pt"] = "en"  # of dates and numbers
+    choices: tuple[str, ...] = ()  # of the type `choice`
+    pattern: str = ""  # a regular expression that each value matches
 
     @cached_property
     def kind(self) -> FieldType:
         """What its type does."""
+        if self.pattern:
+            return Pattern(self.language, pattern=self.pattern)
+        if self.choices:
+            return Choice(self.language, self.choices)
         if isinstance(self.type, str) and self.type in TYPES:
             return TYPES[self.type](self.language)
         function = import_object(self.type) if isinstance(self.type, str) else self.type
@@ -77,7 +86,10 @@ class Field:
     def as_dict(self) -> dict[str, Any]:
         """As JSON can hold it."""
         named = self.type if isinstance(self.type, str) else import_path(self.type)
-        return asdict(self) | {"type": named}
+        own = {"type": named, "choices": [*self.choices]}
+        return {
+            k: v for k, v in (asdict(self) | own).items() if v or k not in ("choices", "pattern")
+        }
 
 
 def load_fields(fields: FieldsLike, encoding: str = "utf-8") -> list[Field]:
@@ -123,7 +135,7 @@ def _field(name: str, own: Any, source: str) -> Field:
         field = Field(**{**own, "name": name})
     except ValidationError as error:
         problem = error.errors()[0]
-        keys = "question, type, several, day_first and language"
+        keys = "question, type, several, day_first, language, choices and pattern"
         raise UserError(
             f"{place}: {problem['loc'][0]}: {problem['msg'].lower()}; a field has {keys}"
         ) from error
@@ -133,4 +145,29 @@ def _field(name: str, own: Any, source: str) -> Field:
         raise UserError(
             f"{place}: there is no type {field.type!r}; write {', '.join(TYPES)} or MODULE:FUNCTION"
         )
+    try:
+        _check_form(field)
+    except UserError as error:
+        raise UserError(f"{place}: {error}") from error
     return field
+
+
+def _check_form(field: Field) -> None:
+    """Its pattern and its choices."""
+    if field.pattern and field.type != "text":
+        raise UserError("a pattern says what its values are, so drop its type")
+    if field.pattern and Pattern(pattern=field.pattern).compiled.fullmatch("", timeout=1):
+        raise UserError("its pattern matches an empty text; make some part of it required")
+    choices = field.choices
+    if (
+        (field.type == "choice") != bool(choices)
+        or len(choices) == 1
+        or len(choices) > _MOST_CHOICES
+    ):
+        raise UserError(
+            f'write type = "choice", and from 2 to {_MOST_CHOICES} choices = ["a", "b"]'
+        )
+    if len({*choices}) < len(choices) or any(c != c.strip() or c in ("", ABSENT) for c in choices):
+        raise UserError(f"its choices must differ, and none may be empty, padded or {ABSENT}")
+    if field.several and field.type in ("choice", "boolean"):
+        raise UserError("it has one value; for several, make a boolean field for each choice")

@@ -7,9 +7,10 @@ from metaqa.data.reading.suggestions import HEADINGS
 CHECKED, NOT_READ = HEADINGS["checked"], document_table.NOT_READ
 CHECK_NEXT = "check next"
 EVIDENCE = "metaqa evidence"
+OCR = "read by OCR"
 WROTE = "metaqa_wrote"  # the model's own cells, so that they are never taken for a person's
 PLACES = "metaqa_places"  # where its values are, and which parts of a long document were read
-OURS = (DOCUMENT, CHECKED, CHECK_NEXT, EVIDENCE, NOT_READ, WROTE, PLACES)
+OURS = (DOCUMENT, CHECKED, CHECK_NEXT, EVIDENCE, OCR, NOT_READ, WROTE, PLACES)
 RESERVED = {*map(simplify, OURS), "checked"}
 ABSENT = "-"
 BETWEEN_VALUES = "; "

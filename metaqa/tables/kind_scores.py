@@ -20,7 +20,7 @@ _POOL = 24  # the first rows, from which labels are drawn
 
 
 def score_draw(
-    kind: Kind, labels: Sheet, gold: Sheet, reader: Reader, reranker: str
+    kind: Kind, labels: Sheet, gold: Sheet, reader: Reader, reranker: str, reading: Any = "auto"
 ) -> tuple[dict[str, Any], Table]:
     """What `score_table` gives for the `gold` rows, and the table."""
     with TemporaryDirectory() as documents:  # `extract` reads all that a folder holds
@@ -28,7 +28,9 @@ def score_draw(
             Path(documents, name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(kind.files[name], Path(documents, name))
         fields = kind.folder / "fields.toml"
-        table = extract(documents, fields, labels or None, model=reader, reranker=reranker)
+        table = extract(
+            documents, fields, labels or None, model=reader, reranker=reranker, reading=reading
+        )
         return score_table(gold, table, documents=documents), table
 
 

@@ -1,19 +1,28 @@
 """The result of `extract`."""
 
-import heapq
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from metaqa.data.reading.columns import DOCUMENT
 from metaqa.data.writing.outputs import claim_outputs
-from metaqa.tables.cells import Row
+from metaqa.tables.cells import Row, check_next
 from metaqa.tables.fields import Field
 from metaqa.tables.sheets.writing import SUFFIXES, write_table
+from metaqa.tables.typed import typed_frame
 
-_WORTH_CHECKING = 10
+
+@dataclass(frozen=True)
+class RowStream:
+    """A table's rows as they are done. It can be read once."""
+
+    rows: Iterator[Row]
+    own_columns: Sequence[str]  # the headings of the user's columns, which the rows pass on
+
+    def __iter__(self) -> Iterator[Row]:
+        return self.rows
 
 
 @dataclass(frozen=True)
@@ -30,15 +39,16 @@ class Table:
     @property
     def check_next(self) -> list[str]:
         """The documents most worth checking: those with the most cells that may be wrong."""
-        doubts = [
-            (sum(1 - cell.confidence for cell in row.cells.values()), row.document)
-            for row in self.rows
-            if any(cell.status == "unsure" for cell in row.cells.values())
-        ]
-        return [name for _, name in heapq.nlargest(_WORTH_CHECKING, doubts, lambda pair: pair[0])]
+        return check_next(self.rows)
 
-    def to_pandas(self) -> Any:
-        """A DataFrame of values: a list for a field with several, else text or None."""
+    def to_pandas(self, typed: bool = False) -> Any:
+        """A DataFrame of values: a list for a field with several, else text or None.
+
+        Args:
+            typed: Give numbers, dates and truth values as such, with each cell's status.
+        """
+        if typed:
+            return typed_frame(self.fields, self.rows)
         import pandas
 
         def plain(row: Row, column: Field) -> list[str] | str | None:
@@ -54,7 +64,7 @@ class Table:
         )
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write an .xlsx workbook to correct, a .csv sheet, or .jsonl with each value's place.
+        """Write an .xlsx workbook to correct, a .csv sheet, typed .parquet, or .jsonl with places.
 
         Args:
             path: The file.
@@ -66,4 +76,10 @@ class Table:
 
     def write(self, path: Path) -> None:
         """As `save`, to a path that the caller has checked."""
-        write_table(path, self.fields, self.rows, self.check_next, self.scores)
+        write_table(
+            path,
+            self.fields,
+            self.rows,
+            self.scores,
+            [*{n: None for r in self.rows for n in r.own_columns}],
+        )

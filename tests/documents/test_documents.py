@@ -85,7 +85,7 @@ def test_files_that_cannot_be_read_are_named_and_passed_over(folder, caplog, mon
         "latin.txt": "café".encode("cp1252"),
         "empty.html": b"",
         "huge.txt": b"a " * 3000,
-        "photo.png": b"",
+        "photo.gif": b"",
         "~$d.docx": b"",
     }
     for name, content in files.items():
@@ -94,7 +94,7 @@ def test_files_that_cannot_be_read_are_named_and_passed_over(folder, caplog, mon
     index = Documents.load(folder)
     reasons = {"scan.pdf": "OCR", "locked.pdf": "locked", "locked.docx": "locked"}
     reasons |= {"torn.pdf": "damaged", "torn.docx": "damaged", "latin.txt": "cp1252"}
-    reasons |= {"empty.html": "no text", "huge.txt": "limit", "photo.png": "is not .txt"}
+    reasons |= {"empty.html": "no text", "huge.txt": "limit", "photo.gif": "is not .txt"}
     assert len(index.texts) == 5 and index.passed_over.keys() == reasons.keys()
     assert all(why in index.passed_over[name] for name, why in reasons.items())
     assert all(name in caplog.text for name in reasons)

@@ -1,6 +1,5 @@
 import configparser
 import re
-import sys
 from pathlib import Path
 
 import pytest
@@ -26,7 +25,9 @@ def test_an_encoding_that_passes_for_utf8_is_read_as_named(tmp_path, encoding):
 
 def test_a_missing_library_gets_a_command_that_installs_the_extra(tmp_path, monkeypatch):
     (tmp_path / "a.pdf").touch()
-    monkeypatch.setitem(sys.modules, "metaqa.documents.formats.pdf.document", None)
+    (tmp_path / "pypdfium2.py").write_text("raise ImportError")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("metaqa.documents.isolation.parse_apart._child", None)  # a new one
     with pytest.raises(UserError) as refusal:
         Documents.load(tmp_path)
     (setup := configparser.ConfigParser()).read(Path(__file__).parents[2] / "setup.cfg")

@@ -16,6 +16,7 @@ from metaqa.errors import StoppedError
 from metaqa.modeling.model import SpanModel
 from metaqa.runs import plots
 from tests import toy
+from tests.tables import pile
 
 MODEL, T4, H100 = sys.argv[1], (7, 5), (9, 0)
 ROWS, VAL = toy.examples(count=6), toy.examples(count=4, seed=1)
@@ -59,6 +60,12 @@ with stand_in.Mode():
 
     prior = metaqa.meta_train(ROWS, model=MODEL, algorithm="head", episodes=1, tasks_by="domain")
     seen["head"] = next(prior.adapt(ROWS[:1]).answer_all(ROWS[:1])).by_head
+
+    batches, read = [], SpanModel.read
+    SpanModel.read = lambda self, b, *more: batches.append(len(b)) or read(self, b, *more)
+    table = metaqa.extract(pile.texts(range(16)), pile.FIELDS, model=MODEL, keep=False)
+    seen["table"] = [len(table.rows), batches]
+    SpanModel.read = read
 
     stand_in.CAP[0] = T4
     tuned = metaqa.finetune(ROWS, callbacks=[watch], span_weight=100, **small)

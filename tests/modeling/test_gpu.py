@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 
-from metaqa import Example, Reader
+from metaqa import Example, Reader, extract, score_table
 from metaqa.data.windows import Window
 from metaqa.modeling import kernels
 from metaqa.modeling.batching import collate
@@ -15,6 +15,7 @@ from metaqa.settings import LoopSettings, ObjectiveSettings, WindowSettings
 from metaqa.training.loop import TrainingLoop
 from metaqa.training.objective import Objective
 from tests import tiny, toy
+from tests.tables import pile
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 CUDA = torch.device("cuda")
@@ -177,3 +178,12 @@ def test_a_compiled_episode_equals_the_eager_one(precision, allowed):
     compiled.model.compile_training(toy.WINDOWS.window_tokens)
     start = flat(eager.model.weights())
     assert gap(*(flat(toy.train(each, 1)) - start for each in (compiled, eager))) < allowed
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+def test_a_table_is_learned_on_the_card(tiny_model, precision):
+    how = {"device": "cuda", "precision": on_card(precision).precision, "keep": False}
+    table = extract(
+        pile.texts(range(32)), pile.FIELDS, pile.rows(range(20)), model=tiny_model, **how
+    )
+    assert score_table(pile.rows(range(20, 32)), table)["all"]["f1"] > 85

@@ -25,6 +25,7 @@ def test_the_cuda_path(tiny_model, tmp_path):
     seen = json.loads(done.stdout)
     assert (seen["device"], seen["most windows"]) == ("cuda", 1)
     assert seen["head"] is True
+    assert seen["table"] == [16, [8] * 6]  # eight documents at once, for each of three fields
     assert 3 <= seen["copies"] < 3.5  # the weights and Adam's two moments
     assert seen["T4"] == {
         "finetune": "fp16",

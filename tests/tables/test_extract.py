@@ -7,6 +7,7 @@ import stat
 import subprocess
 import sys
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -184,7 +185,7 @@ def test_a_workbook_keeps_corrections_notes_and_unread_files_through_a_rerun(rea
     assert table.rows[2].own_columns == {"note": "ask the mill"} and table.rows[-1].not_read
     book = load_workbook(tmp_path / "second.xlsx")
     assert (book["table"]["D2"].value, book["table"]["D2"].comment.text[:7]) == (
-        "20/5/14",
+        datetime(2014, 5, 20),
         "Page 2:",
     )
     line = book["table"]["G3"].hyperlink.location.partition("!")[2]

@@ -54,7 +54,9 @@ def test_a_new_feature_needs_no_new_format(fitted, reader, tmp_path, monkeypatch
     monkeypatch.setitem(features.FEATURES, "is_early", lambda spans: spans.first < 9)
     monkeypatch.setitem(prior.FOR_DOCUMENTS, "is_early", (0.0, 1.0))
     assert TableExtractor.load(old, precision="fp32").predict(NEW).rows == before
-    TableExtractor(FIELDS, model=reader).fit(TEXTS, LABELS).save(new := tmp_path / "new")
+    TableExtractor(FIELDS, model=reader, reading="full").fit(TEXTS, LABELS).save(
+        new := tmp_path / "new"
+    )
     head = read_heads(new / "heads.safetensors", None).columns[0].head
     assert (head.features[-1], head.layers) == ("is_early", (1, 2)) and head.weights[-1]
     monkeypatch.delitem(features.FEATURES, "is_early")

@@ -7,8 +7,9 @@ folder or container, and the cache serves file systems that have no such attribu
 
 import hashlib
 import os
+import shutil
 import sys
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import count
@@ -75,17 +76,24 @@ def claim_outputs(
 
 
 def write_keeping_edits(path: Path, text: str) -> Path | None:
-    """For a file that is rebuilt as a matter of course, such as a report.
+    """For a file that is rebuilt as a matter of course, such as a report. As `rewrite`."""
+    return rewrite(path, lambda staged: staged.write_text(text, "utf-8"))
 
-    An older one that differs, and is not provably ours and untouched, is first renamed. Gives
-    its new name, if so.
+
+def rewrite(
+    path: Path, write: Callable[[Path], object], check: Callable[[], bool] = lambda: False
+) -> Path | None:
+    """Replace the file with what `write` makes, in one step.
+
+    An older one that differs, and is not provably ours and untouched, is first copied. Gives the
+    copy's name, if so. `check` runs last: it may raise, or say that a copy is wanted anyway.
     """
     kept = None
     with atomic(path) as staged:
-        staged.write_text(text, "utf-8")
+        write(staged)
         old, new = _digest(path), _digest(staged)
-        if old and old != new and old not in _notes(path):
-            kept = path.rename(_free_name(path, "before"))
+        if (check() or old not in _notes(path)) and old and old != new:
+            shutil.copy2(path, kept := _free_name(path, "before"))
         _note(staged, path, new)
     return kept
 

@@ -28,3 +28,4 @@ class Content(NamedTuple):
     warnings: Sequence[str] = ()  # each names something in the file that could not be read
     linked: Sequence[Path] = ()  # other files that were read as part of it, resolved
     boxes: WordBoxes = WordBoxes()  # empty for a format that has no fixed layout
+    ocr: tuple[tuple[int, int], ...] = ()  # the ranges of the text that were read from pictures

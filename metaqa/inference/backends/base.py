@@ -22,8 +22,11 @@ class Backend(Protocol):
     def logits(self, windows: Windows) -> list[np.ndarray]:
         """Each window's start and end logits, [2, tokens]."""
 
-    def read(self, windows: Windows, layers: Sequence[int]) -> list[States]:
-        """Each window's token states at these layers, and its logits. Layer 0 is the embeddings."""
+    def read(self, windows: Windows, layers: Sequence[int], logits: bool = True) -> list[States]:
+        """Each window's token states at these layers, and its logits. Layer 0 is the embeddings.
+
+        Without `logits` those are 0, and no layer above the wanted ones is run.
+        """
 
 
 def chosen_layers(layers: Sequence[int], depth: int) -> list[int]:
@@ -33,8 +36,14 @@ def chosen_layers(layers: Sequence[int], depth: int) -> list[int]:
     return [number % (depth + 1) for number in layers]
 
 
-def read_in_parts(backend: Backend, windows: Windows, layers: Sequence[int]) -> Iterator[States]:
-    """As `Backend.read`, with only a few windows' states in memory at once."""
-    for at in range(0, len(windows), _WINDOWS_AT_ONCE):
-        rows = np.arange(at, min(at + _WINDOWS_AT_ONCE, len(windows)))
-        yield from backend.read(windows.select(rows), layers)
+def read_in_parts(
+    backend: Backend,
+    windows: Windows,
+    layers: Sequence[int],
+    logits: bool = True,
+    size: int = _WINDOWS_AT_ONCE,
+) -> Iterator[States]:
+    """As `Backend.read`, with only `size` windows' states in memory at once."""
+    for at in range(0, len(windows), size):
+        rows = np.arange(at, min(at + size, len(windows)))
+        yield from backend.read(windows.select(rows), layers, logits)

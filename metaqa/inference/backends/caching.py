@@ -25,14 +25,17 @@ class Quantised:
     def of(cls, states: np.ndarray) -> "Quantised":
         low = states.min(0)
         step = ((states.max(0) - low) / 255).clip(1e-12)
-        return cls(((states - low) / step).round().astype(np.uint8), low, step)
+        steps = states - low
+        steps /= step
+        return cls(np.rint(steps, out=steps).astype(np.uint8), low, step)
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.steps.shape
 
     def __getitem__(self, rows: np.ndarray | slice) -> np.ndarray:
-        states = self.steps[rows] * self.step
+        states = self.steps[rows].astype(np.float32)
+        states *= self.step
         states += self.low
         return np.asarray(states)
 
@@ -57,15 +60,16 @@ class CachingBackend:
     def logits(self, windows: Windows) -> list[np.ndarray]:
         return self.inner().logits(windows)
 
-    def read(self, windows: Windows, layers: Sequence[int]) -> list[States]:
+    def read(self, windows: Windows, layers: Sequence[int], logits: bool = True) -> list[States]:
         def compute(rows: list[int]) -> list[Arrays]:
+            found = self.inner().read(windows.select(np.array(rows)), layers, logits)
             return [
-                {"logits": logits}
+                {"logits": own}
                 | (vars(Quantised.of(states)) if self.quantise else {"states": states})
-                for states, logits in self.inner().read(windows.select(np.array(rows)), layers)
+                for states, own in found
             ]
 
-        about = ["states", self.identity, self.quantise, [*layers]]
+        about = ["states" if logits else "states alone", self.identity, self.quantise, [*layers]]
         keys = [[*about, hashlib.sha256(windows.key(n)).hexdigest()] for n in range(len(windows))]
         return [
             States(

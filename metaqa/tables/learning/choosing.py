@@ -1,7 +1,9 @@
 """From a head's scores to a cell. Candidates that spell one value pool their probability."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from metaqa.tables.cells import Cell, Status, Value
 from metaqa.tables.learning.candidates import FieldCandidates, trimmed
 
 _LEAST_PROBABILITY, _NEGLIGIBLE = 0.005, 12.0  # the second is in log odds behind the best candidate
+_RUNNERS_UP = 4
 
 
 class _Rule(NamedTuple):
@@ -38,7 +41,7 @@ class _Rule(NamedTuple):
         That F1 grows with the rows. On new kinds of document, a reranker is too sure of "absent".
         """
         least = 0.17 + 0.15 * rows / (rows + 4)
-        return cls(0.0, _logit(least if several else 0.2), least, (0.65, 0.9), 0.8)
+        return cls(0.0, logit(least if several else 0.2), least, (0.65, 0.9), 0.8)
 
 
 def choose(found: FieldCandidates, column: Column) -> Cell:
@@ -76,7 +79,7 @@ def choose(found: FieldCandidates, column: Column) -> Cell:
         count *= max(probabilities, default=0) >= rule.least_probability
         of_cell = probabilities[0] if count else float(np.exp(-total))
     confidence, *of_values = (
-        sigmoid(rule.shrinking[bool(count)] * _logit(p) + column.confidence_shift)
+        sigmoid(rule.shrinking[bool(count)] * logit(p) + column.confidence_shift)
         for p in (of_cell, *probabilities)
     )
     best = [
@@ -92,7 +95,12 @@ def choose(found: FieldCandidates, column: Column) -> Cell:
         confidence /= 2
     status: Status = "unsure" if confidence < rule.sure else "found" if values else "absent"
     guess = best[0] if best and status == "unsure" and not values else None
-    cell = Cell(status, values, round(confidence, 4), guess=guess)
+    others = (value_of(answer.best) for answer in pools if answer not in taken[:count])
+    runners_up = tuple(
+        Value(value, document.text[start:end], start, end, document.page(start), 0.0)
+        for value, (start, end) in islice(others, _RUNNERS_UP)
+    )
+    cell = Cell(status, values, round(confidence, 4), guess=guess, runners_up=runners_up)
     margins = found.spans.features[:, column.head.features.index("margin")]
     # The reader gives one answer, and often a description such as "the parties" in place of a name.
     may_yield = kind.is_parsed and not field.several and count and margins[taken[0].best] <= 0
@@ -115,8 +123,8 @@ def _with_unreadable(cell: Cell, document: Document, place: Span, column: Column
     confidence = round(min(cell.confidence, 1 - cell.confidence), 4)
     text = Value.at(document, (start, end), " ".join(document.text[start:end].split()), confidence)
     if in_absent_rows or (cell.status == "found" and column.rows):
-        return Cell("unsure", cell.values, min(cell.confidence, 0.5), guess=text)
-    return Cell("unsure", (text,), confidence)
+        return replace(cell, status="unsure", confidence=min(cell.confidence, 0.5), guess=text)
+    return Cell("unsure", (text,), confidence, runners_up=cell.values + cell.runners_up)
 
 
 def _distinct(pools: Sequence[Pool[str]], found: FieldCandidates, least: float) -> list[Pool[str]]:
@@ -138,11 +146,11 @@ def fit_shift(confidences: Sequence[float], right: Sequence[int]) -> float:
     from scipy.optimize import brentq
 
     def gradient(shift: float) -> float:
-        return shift + sum(sigmoid(_logit(c) + shift) for c in confidences) - sum(right)
+        return shift + sum(sigmoid(logit(c) + shift) for c in confidences) - sum(right)
 
     return float(brentq(gradient, -len(right) - 1, len(right) + 1))
 
 
-def _logit(probability: float) -> float:
+def logit(probability: float) -> float:
     probability = min(max(probability, _LEAST_PROBABILITY), 1 - _LEAST_PROBABILITY)
     return float(np.log(probability / (1 - probability)))

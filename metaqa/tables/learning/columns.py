@@ -1,12 +1,13 @@
 """One column of a table as a task: its examples, its cells, and learning it from labels."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import or_
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from metaqa.data.splits import fold_indices
 from metaqa.documents.locating import Locator
 from metaqa.documents.reading import Document
 from metaqa.heads.candidates import Labelled
+from metaqa.heads.encoding import Encoding
 from metaqa.heads.features import Assumption
 from metaqa.heads.fitting import Learner
 from metaqa.heads.head import Column, Head
@@ -29,16 +31,28 @@ from metaqa.tables.learning.candidates import FieldCandidates
 from metaqa.tables.learning.choosing import choose, fit_shift
 from metaqa.tables.learning.encoder import CachedEncoder, merged
 from metaqa.tables.learning.labels import Label
-from metaqa.tables.learning.mentions import find_mentions
 from metaqa.tables.scoring import Verdict, judge, summary, trust
 
 _log = logging.getLogger(__name__)
-_MOST_ROWS, _FOLDS = 256, 5
+MOST_ROWS, FOLDS = 256, 5
 _TOO_FEW_ABSENT = 4  # rows to learn from, if none has a value
 COMPARED = 12  # documents, labelled or not, which tell the words that a pile's documents share
 _LABELLED_CHUNKS = 4  # of a long document, beside those that the locator picks
+BATCH = 8  # documents that are read together
 _LONGEST = 200  # tokens
 _MOST_BYTES = 2**27  # of examples in memory
+
+
+class Reading(NamedTuple):
+    """How a column's documents are read. The fields are those of a `Column` and its head."""
+
+    shared_question: str | None
+    layers: tuple[int, ...]
+    chunks: int = 0
+
+    @classmethod
+    def of(cls, column: Column) -> "Reading":
+        return cls(column.shared_question, column.head.layers, column.chunks)
 
 
 class _Example(NamedTuple):
@@ -58,18 +72,27 @@ class ColumnTask:
     encoder: CachedEncoder
     reranker: Reranker | None = None
 
-    def zero_shot(self) -> Column:
+    def zero_shot(self, reading: Reading | None = None) -> Column:
         """The column before any label. Its head is the prior's mean."""
-        head = Head.of(self._prior(self.encoder.layers), ReaderSettings().max_answer_tokens)
+        question, layers, chunks = reading or Reading(None, self.encoder.layers)
+        head = Head.of(self._prior(layers, question is None), ReaderSettings().max_answer_tokens)
         head = replace(head, profile=Profile(), reranker=self.reranker)
+        column = Column(self.field.as_dict(), head, Locator().weights, chunks=chunks)
         own = {"day_first": self.field.day_first, "assumptions": int(Assumption.NO_MARKER)}
-        return Column(self.field.as_dict(), head, Locator().weights, **own)  # type: ignore[arg-type]
+        return replace(column, shared_question=question, **own)  # type: ignore[arg-type]
 
-    def predict(self, column: Column, document: Document) -> Cell:
-        parts = self.encoder.parts(document, column)
-        found = self.candidates(column, document, parts)
-        cell = choose(found, column) if found else Cell("absent")
-        return cell if self.encoder.is_short(document) else replace(cell, read=merged(parts))
+    def cell(
+        self, column: Column, document: Document, parts: Sequence[Span], encoding: Encoding | None
+    ) -> Cell:
+        """From the `encoding` of these parts of the document."""
+        cell = (
+            choose(self._offered(column, document, parts, encoding), column)
+            if encoding
+            else Cell("absent")
+        )
+        read = merged(parts)
+        is_whole = not document.text[: read[0][0]].strip() + document.text[read[0][1] :].strip()
+        return cell if is_whole else replace(cell, read=read)
 
     def labelled_cell(self, column: Column, label: Label) -> Cell:
         """A person's cell. Each value is shown at the occurrence that the head scores highest."""
@@ -81,7 +104,7 @@ class ColumnTask:
             scores = column.head.scores(spans.only(np.r_[0, own]))[1:]
             for index in own[np.argsort(scores)]:
                 best[int(value[index])] = tuple(spans.places[index].tolist())
-        return Cell("yours", label.placed(best), typed=label.row.cells[self.field.name])
+        return label.cell(self.field, best)
 
     def fit(
         self,
@@ -94,13 +117,17 @@ class ColumnTask:
 
         A few `unlabelled` documents help to tell the words that many documents share.
         """
-        if len(labels) > _MOST_ROWS:
-            _log.info(
-                "%s: learns from %d of its %d rows.", self.field.name, _MOST_ROWS, len(labels)
-            )
-            labels = labels[:_MOST_ROWS]
+        if len(labels) > MOST_ROWS:
+            _log.info("%s: learns from %d of its %d rows.", self.field.name, MOST_ROWS, len(labels))
+            labels = labels[:MOST_ROWS]
         usable = [label for label in labels if label.can_teach]
-        column = self._with_longest(self._prepared(start, usable), usable)
+        column = self._prepared(start, usable)
+        for at in range(0, len(usable), BATCH):  # so that their windows share batches
+            some = usable[at : at + BATCH]
+            self.encoder.encode_all(
+                [(x.document, column, self._parts(column, x)) for x in some if x.document]
+            )
+        column = self._with_longest(column, usable)
         if not (examples := self._examples(column, usable)):
             return start
         head, kept = self._learner(column, start).fit([example.load for example in examples])
@@ -112,21 +139,21 @@ class ColumnTask:
         if len(labels) < 2 or is_known or not scored:
             return column
         # A saved head may have learned these very rows, so no fold starts from it.
-        fresh = replace(self, reranker=start.head.reranker).zero_shot()
+        fresh = replace(self, reranker=start.head.reranker).zero_shot(Reading.of(start))
         fresh = replace(fresh, day_first=start.day_first, rescales_states=start.rescales_states)
         names = [label.row.document for label in labels]
         verdicts: list[Verdict] = []
-        for numbers in filter(None, fold_indices(names, _FOLDS, seed=0)):
+        for numbers in filter(None, fold_indices(names, FOLDS, seed=0)):
             fold = {names[number]: labels[number] for number in numbers}
             rest = [n for n, own in enumerate(examples) if own.label.row.document not in fold]
             others = [examples[number] for number in rest]
             head = self._learner(column, fresh).refit([kept[number] for number in rest])
             trial = self._prepared(fresh, [own.label for own in others])
             trial = _with_head(trial, head, others, shared)
-            for name, label in fold.items():
-                assert label.document
-                verdicts.append(judge(name, self.field, label, self.predict(trial, label.document)))
-        return _with_scores(column, verdicts)
+            cells = predict([(self, trial, x.document) for x in fold.values() if x.document])
+            for (name, label), cell in zip(fold.items(), cells, strict=True):
+                verdicts.append(judge(name, self.field, label, cell))
+        return with_scores(column, verdicts)
 
     def example(self, column: Column, label: Label) -> tuple[Labelled, FieldCandidates] | None:
         """The label's candidates, which take in its values wherever they are."""
@@ -145,11 +172,19 @@ class ColumnTask:
         self, column: Column, document: Document, parts: Sequence[Span], more: Sequence[Span] = ()
     ) -> FieldCandidates | None:
         encoding = self.encoder.encode(document, column, parts)
-        mentions = find_mentions(document, self.field, self.encoder.store)
+        return encoding and self._offered(column, document, parts, encoding, more)
+
+    def _offered(
+        self,
+        column: Column,
+        document: Document,
+        parts: Sequence[Span],
+        encoding: Encoding,
+        more: Sequence[Span] = (),
+    ) -> FieldCandidates:
+        mentions = self.encoder.mentions(document, self.field)
         words = partial(self.encoder.words, document, parts)
-        return encoding and FieldCandidates.of(
-            document, self.field, column, encoding, words, mentions, more
-        )
+        return FieldCandidates.of(document, self.field, column, encoding, words, mentions, more)
 
     def _examples(self, column: Column, labels: Sequence[Label]) -> list[_Example]:
         """Only the first ones stay in memory. The others are made again from the store."""
@@ -175,15 +210,15 @@ class ColumnTask:
 
     def _shared_words(self, column: Column, documents: Sequence[Document]) -> np.ndarray:
         """Copies of a document count once."""
-        own = {_plain_text(document): document for document in documents}.values()
-        return shared_words(self.encoder.words(d, self.encoder.parts(d, column)) for d in own)
+        own = {document.plain_text: document for document in documents}.values()
+        return shared_words(self.encoder.words(d, self.encoder.parts(d, column, True)) for d in own)
 
     def _parts(self, column: Column, label: Label) -> list[Span]:
         """What is read of a labelled document: what the locator picks, and where its values are."""
         assert label.document
-        parts = self.encoder.parts(label.document, column)
-        if not self.encoder.is_short(label.document):
-            index = self.encoder.index(label.document)
+        parts = self.encoder.parts(label.document, column, wide=True)
+        if not self.encoder.is_short(label.document, column):
+            index = self.encoder.index(label.document, bool(column.chunks))
             for places in label.places:
                 holding = index.spans[index.holding(places)].tolist()[:_LABELLED_CHUNKS]
                 parts += [(a, b) for a, b in holding or places[:1] if (a, b) not in parts]
@@ -191,7 +226,7 @@ class ColumnTask:
 
     def _prepared(self, start: Column, labels: Sequence[Label]) -> Column:
         """With what the labels decide before the head is fitted: where to look, and for what."""
-        index = self.encoder.index
+        index = partial(self.encoder.index, short_chunks=bool(start.chunks))
         found = Locator.fit((index(x.document), x.all_places) for x in labels if x.document)
         if start.locator.size:
             is_usable = found.weights.size and not found.is_private
@@ -221,7 +256,9 @@ class ColumnTask:
 
     def _learner(self, column: Column, start: Column) -> Learner:
         head, known = column.head, start.head if start.rows else None
-        prior = self._prior(head.layers, learned=not column.rescales_states)
+        prior = self._prior(
+            head.layers, column.shared_question is None and not column.rescales_states
+        )
         return Learner(prior, head.longest, several=self.field.several, known=known)
 
     def _prior(self, layers: tuple[int, ...], learned: bool = True) -> Prior:
@@ -236,17 +273,33 @@ class ColumnTask:
         return Prior.plain(layers, features, DOCUMENT_ROLES)
 
 
+def predict(requests: Sequence[tuple[ColumnTask, Column, Document]]) -> list[Cell]:
+    """A cell for each. Where the likeliest chunks give no sure value, more of them are read."""
+    cells, read = dict[int, Cell](), dict[int, list[Span]]()
+    for wide in (False, True):
+        wanted = defaultdict[tuple[Any, ...], list[int]](list)
+        for number, (task, column, document) in enumerate(requests):
+            if wide and (not cells[number].read or cells[number].status == "found"):
+                continue
+            if (parts := task.encoder.parts(document, column, wide)) != read.get(number):
+                read[number] = parts
+                wanted[column.question, column.head.layers].append(number)
+        for numbers in wanted.values():  # one reading's states are in memory at a time
+            own = [(requests[n][2], requests[n][1], read[n]) for n in numbers]
+            encodings = requests[0][0].encoder.encode_all(own)
+            for number, encoding in zip(numbers, encodings, strict=True):
+                task, column, document = requests[number]
+                cells[number] = task.cell(column, document, read[number], encoding)
+    return [cells[number] for number in range(len(requests))]
+
+
 def distinct(labels: Iterable[Label]) -> list[Label]:
     """One label for each text, in an order that does not depend on the sheet's.
 
     A copy of a document is not another row.
     """
-    by_text = {_plain_text(x.document): x for x in labels if x.document}
+    by_text = {x.document.plain_text: x for x in labels if x.document}
     return sorted(by_text.values(), key=lambda x: x.document.digest if x.document else "")
-
-
-def _plain_text(document: Document) -> str:
-    return " ".join(document.text.split())
 
 
 def _with_head(
@@ -264,9 +317,10 @@ def _with_head(
     return replace(column, head=head, false_alarms=(shares[0], shares[1]))
 
 
-def _with_scores(column: Column, verdicts: Sequence[Verdict]) -> Column:
+def with_scores(column: Column, verdicts: Sequence[Verdict]) -> Column:
     """With what held-out rows have shown of it, and a confidence that fits them."""
     scores = summary(verdicts)
     scores |= {"trusted": trust(scores), "source": f"{len(verdicts)} filled rows"}
     pairs = [(v.cell.confidence, v.counts["right"]) for v in verdicts if v.cell]
+    scores["confidence"] = round(fmean(confidence for confidence, _ in pairs), 4)
     return replace(column, held_out=scores, confidence_shift=fit_shift(*zip(*pairs, strict=True)))

@@ -11,7 +11,7 @@ from metaqa.documents.reading import Document
 from metaqa.errors import UserError, some
 from metaqa.heads.features import Assumption
 from metaqa.store import Store
-from metaqa.tables.cells import Value
+from metaqa.tables.cells import Cell, Value
 from metaqa.tables.fields import Field
 from metaqa.tables.learning.mentions import Mentions, find_mentions
 from metaqa.tables.sheets.reading import SheetRow, split_values
@@ -51,6 +51,12 @@ class Label:
     def can_teach(self) -> bool:
         return bool(self.document and (self.is_absent or self.all_places))
 
+    def cell(self, field: Field, chosen: Mapping[int, Span] = {}) -> Cell:
+        """As a table has it. `chosen` is as for `placed`."""
+        typed, picked = self.row.cells[field.name], self.row.picked.get(field.name, ())
+        is_choice = bool(field.kind.choices)
+        return Cell("yours", self.placed(chosen), typed=typed, picked=picked, is_choice=is_choice)
+
     def placed(self, chosen: Mapping[int, Span] = {}) -> tuple[Value, ...]:
         """Its values, each at the place `chosen` for its number, or else at its first, if any."""
         values = [Value(value) for value in self.spelled]
@@ -73,13 +79,15 @@ def read_labels(
         if field.name in row.labels:
             label = replace(parse_cell(row, field), document=documents.get(name))
             labels[name] = _located(label, field, store)
+    if field.kind.choices:
+        return labels, None
     _refuse_yes_and_no(field, labels.values())
     return _with_order_settled(labels, field, store)
 
 
 def parse_cell(row: SheetRow, field: Field) -> Label:
     values, rejected = dict[str, str](), []
-    for text in split_values(row.cells[field.name], field):
+    for text in split_values(row.cells[field.name], field) or field.kind.absent_means:
         if value := field.kind.normalise(text):
             values.setdefault(field.kind.key(value), value)
         else:
@@ -89,6 +97,13 @@ def parse_cell(row: SheetRow, field: Field) -> Label:
 
 def warn_of_unusable(field: Field, labels: Mapping[str, Label]) -> None:
     """Name the values that cannot be learned from, as they were typed."""
+    if field.kind.choices and (
+        others := [f"{n} ({x.rejected[0]!r:.60})" for n, x in labels.items() if x.rejected]
+    ):
+        _log.warning(
+            "%s: %d values are none of %s, so they stay in the table and teach nothing: %s",
+            *(field.name, len(others), some(field.kind.choices, 20), some(others, 20)),
+        )
     nowhere = [
         f"{name} ({_as_typed(label, field, value)!r:.60})"
         for name, label in labels.items()
@@ -118,7 +133,7 @@ def _refuse_yes_and_no(field: Field, labels: Iterable[Label]) -> None:
     if not given or not all(word in _YES | _NO for word, _ in given):
         return
     cause = f"{field.name}: its labels are yes and no, but a cell holds words of its document"
-    cure = "ask for the words that decide the matter, and type - where there are none"
+    cure = 'give the field `type = "boolean"`'
     # Most documents have a "no" somewhere, so only "yes" shows that they hold the answer.
     spelled_out = [is_found for word, is_found in given if word in _YES]
     if 2 * sum(spelled_out) < len(spelled_out):
@@ -129,7 +144,7 @@ def _refuse_yes_and_no(field: Field, labels: Iterable[Label]) -> None:
 
 def _located(label: Label, field: Field, store: Store, day_first: bool | None = None) -> Label:
     """With the places of its values, which are looked for as mentions and then as plain text."""
-    if not (document := label.document) or label.is_absent:
+    if not (document := label.document) or label.is_absent or field.kind.choices:
         return label
     mentions = find_mentions(document, field, store)
     values, places, assumes = list(label.spelled), [], 0
@@ -146,7 +161,9 @@ def _located(label: Label, field: Field, store: Store, day_first: bool | None = 
                     break
         if not found:
             found, needs = _as_text(document.text, field, mentions, _as_typed(label, field, value))
-        places.append(tuple(found))
+        picked = label.row.picked.get(field.name, ())
+        chosen = [(a, b) for a, b in found if any(a < end and start < b for start, end in picked)]
+        places.append(tuple(chosen or found))
         assumes |= needs
     own = tuple(values[: len(label.values)])
     return replace(label, values=own, places=tuple(places), assumes=assumes)

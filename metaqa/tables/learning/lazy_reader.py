@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from metaqa.errors import UserError
 from metaqa.heads.head import Heads
+from metaqa.inference.backends.base import Backend
 from metaqa.inference.pipeline import SpanFinder
 from metaqa.inference.reader import Reader
 from metaqa.settings import Precision
@@ -47,6 +48,12 @@ class LazyReader:
     @property
     def finder(self) -> SpanFinder:
         return self.reader.pipeline.finders[0]
+
+    @cached_property
+    def backend(self) -> Backend:
+        backend: Any = self.finder.backend
+        fastest: Backend = backend.frozen() if hasattr(backend, "frozen") else backend
+        return fastest
 
     @property
     def is_export(self) -> bool:

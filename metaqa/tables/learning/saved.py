@@ -10,10 +10,11 @@ from metaqa.heads.head import Column
 from metaqa.inference.reader import Reader
 from metaqa.storage.cards import table_card
 from metaqa.tables.fields import TYPES, Field, load_fields
-from metaqa.tables.learning.columns import ColumnTask
+from metaqa.tables.learning.tasks import FieldTask
 
 _log = logging.getLogger(__name__)
-_OF_THE_HEAD = ("question", "type", "several", "language")  # a head holds for these alone
+# A head holds for these alone.
+_OF_THE_HEAD = ("question", "type", "several", "language", "choices", "pattern")
 
 
 def saved_fields(columns: Sequence[Column], trust_code: bool) -> list[Field]:
@@ -29,14 +30,14 @@ def saved_fields(columns: Sequence[Column], trust_code: bool) -> list[Field]:
     return load_fields({column.field["name"]: column.field for column in columns})
 
 
-def starting_column(task: ColumnTask, rows: int = 0) -> Column:
-    """The model's column for this field, if it knows more than the `rows` new labels can teach.
+def starting_column(task: FieldTask, saved: Sequence[Column], rows: int = 0) -> Column:
+    """The `saved` column for this field, if it knows more than the `rows` new labels can teach.
 
     With as many rows as it had, or more, they may well be its own again, so learning starts afresh.
     """
-    own, saved, fresh = task.field.as_dict(), task.encoder.model.heads.columns, task.zero_shot()
+    own, fresh = task.field.as_dict(), task.zero_shot()
     for column in saved:
-        if all(column.field[key] == own[key] for key in _OF_THE_HEAD):
+        if all(column.field.get(key) == own.get(key) for key in _OF_THE_HEAD):
             if not column.rows or rows >= column.rows + column.rows_added:
                 return fresh
             # A head of an earlier release may lack some features, and the record of its layers.

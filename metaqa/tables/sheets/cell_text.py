@@ -10,9 +10,11 @@ import numpy as np
 import regex
 
 from metaqa.data.reading.records import Formatted, as_json, as_text
+from metaqa.tables.cells import Cell
 from metaqa.tables.fields import Field
 from metaqa.tables.headings import ABSENT, BETWEEN_VALUES
 
+_FIRST_DAY = date(1900, 3, 1)  # before it, spreadsheets have no dates or disagree on them
 _DASHES = ("-", "–", "—", "−", "--")  # what a spreadsheet program may make of a typed hyphen
 # The parts of a number format: text that is shown as it is, what shows nothing, and codes.
 _FORMAT_PART = regex.compile(
@@ -38,6 +40,26 @@ def cell_text(cell: Any, field: Field) -> str:
         return plain_text(cell)[:10]
     text = as_text(cell, field.name).strip()
     return ABSENT if text in _DASHES else text
+
+
+def typed_cell(cell: Cell, field: Field) -> Formatted | None:
+    """Its one value as a spreadsheet's number or date, unless something would then be lost.
+
+    A month stays text, since a format with no day would hide a day that is typed over it.
+    """
+    if len(cell.values) != 1 or not (typed := field.kind.typed(text := cell.values[0].value)):
+        return None
+    value, own = typed.value, cell.typed.strip()
+    if isinstance(value, bool) or (
+        isinstance(value, date) and (value < _FIRST_DAY or text != str(value))
+    ):
+        return None
+    if own and not any(m.end - m.start == len(own) for m in field.kind.mentions(own) or ()):
+        return None  # a person has written more than the value
+    found = Formatted(
+        float(value) if isinstance(value, Decimal) else value, typed.number_format, text
+    )
+    return found if cell_text(found, field) == text else None
 
 
 def plain_text(cell: Any) -> str:

@@ -157,7 +157,7 @@ class _Documents:
     def _of_file(self, name: str) -> str:
         if isinstance(self._contents, Mapping):
             return self._contents[name].file if name in self._contents else ""
-        return file_digest(self._contents, name)
+        return file_digest(self._contents.source(name))
 
     def _of_text(self, name: str) -> str:
         if isinstance(self._contents, Mapping):

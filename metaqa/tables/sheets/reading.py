@@ -7,7 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from metaqa.data.matching import Span
 from metaqa.data.reading.columns import CONFIDENCE, simplify
+from metaqa.data.reading.records import Formatted
 from metaqa.data.reading.suggestions import HEADINGS, differ
 from metaqa.errors import UserError, some
 from metaqa.tables import headings
@@ -36,6 +38,7 @@ class SheetRow:
     may_be_ours: bool = False  # its only sign of that is the heading `headings.CHECKED`
     not_read: bool = False
     places: dict[str, Places] = field(default_factory=dict)  # of the model's cells, by field
+    picked: dict[str, tuple[Span, ...]] = field(default_factory=dict)  # as in `Cell`, by field
     own_columns: dict[str, Any] = field(default_factory=dict)
     digest: Digest | None = None  # of the document that the row was written for
 
@@ -74,7 +77,7 @@ class _Sheet:
         self.pairs = list(zip(typed, find_records(typed, aside), strict=True))
         self.traced = [(row, record) for row, record in self.pairs if record]
         self.is_ours = bool(self.traced) or any(row.has_our_columns for row in typed)
-        # In a workbook that we wrote, cells are formatted as text, so they stay as typed.
+        # In a workbook that we wrote, cells are text, numbers or dates, and stay as typed.
         self.keeps_text = headings.RECORD_SHEET in aside or headings.EVIDENCE_SHEET in aside
         given = {heading: None for row in typed for heading in row.cells}
         self.fields = _fields_by_heading(typed, fields)
@@ -147,15 +150,21 @@ class _Sheet:
             is_guess = is_as_written and name in guesses
             if is_as_written:
                 cell = "" if is_guess and not column and not row.checked else shown[name]
+                cell = record.spellings.get(name, cell) if record else cell
             is_blank = not plain_text(cell)
             was_shown = name in shown and heading not in self.emptied
             if is_blank and row.checked and (was_shown or (column and not self.is_ours)):
                 cell, is_blank = ABSENT, False
             if not column:
-                row.own_columns[heading] = own_value(cell)
+                # In a dropped field's column, an amount's currency must outlast its format.
+                row.own_columns[heading] = (
+                    plain_text(cell) if name and isinstance(cell, Formatted) else own_value(cell)
+                )
                 continue
             if is_guess:
                 row.unchanged.add(column.name)
+            if record and is_as_written and name in record.picked:
+                row.picked[column.name] = record.picked[name]
             if record and name in record.places:
                 row.places[column.name] = record.places[name]
             if not is_blank or not isinstance(cell, str):
@@ -182,9 +191,18 @@ class _Sheet:
             return False
         if column and column.kind.is_parsed and not isinstance(cell, str):
             with suppress(UserError):  # as for a date in a column of amounts
-                if not differ(cell_text(cell, column), wrote):
+                if not differ(now := cell_text(cell, column), wrote):
                     return True
+                if self.keeps_text and column.kind.typed(wrote) and column.kind.typed(now):
+                    return _is_reformatted(now, wrote, column)
         return self.respellings.explains(text, wrote, column)
+
+
+def _is_reformatted(now: str, wrote: str, column: Field) -> bool:
+    """Whether a number or a date of our workbook has only been given another format."""
+    if column.kind.takes_dates:
+        return wrote.startswith(now) or now == f"{wrote}-01"
+    return column.kind.same(now, wrote) and len(now) <= len(wrote)
 
 
 def _settles(text: str, wrote: str, column: Field) -> bool:
@@ -217,6 +235,11 @@ def _check_headings(
         raise UserError(
             "is the table of `ask --each`, in which the model's answers cannot be told from "
             "yours; make a table with `metaqa extract`, and correct that"
+        )
+    if all({f"{f.name} status", f"{f.name} confidence"} <= set(names) for f in fields):
+        raise UserError(
+            "is a typed table of `extract`, in which the model's cells cannot be told from yours; "
+            "correct its .xlsx or .csv table, or drop its columns of status and confidence"
         )
     missing = [column.name for column in fields if column not in found.values()]
     if has_rows and not found:

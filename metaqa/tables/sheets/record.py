@@ -6,7 +6,7 @@ wherever a sort has put it. docs/reference/tables.md describes their keys.
 
 import json
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -31,9 +31,11 @@ class Record(BaseModel):
     rows: int = 0  # how many the table had
     guesses: dict[str, str] = {}  # the model's cells, as they were shown
     labels: dict[str, str] = {}  # the cells that a person had given before
+    spellings: dict[str, str] = {}  # as the person had typed those that became numbers or dates
     questions: dict[str, str] = {}  # a checksum of each, by which a renamed field is known
     columns: list[str] = []  # the headings of the user's own columns
     places: dict[str, Places] = {}  # of the guesses
+    picked: dict[str, tuple[Span, ...]] = {}  # the places that a person chose for their values
 
     @property
     def shown(self) -> dict[str, str]:
@@ -47,18 +49,29 @@ def question_checksum(field: Field) -> str:
     return f"{zlib.crc32(field.question.encode('utf-8', 'surrogatepass')):08x}"
 
 
-def record_cells(row: Row, fields: Sequence[Field], count: int) -> dict[str, str]:
-    """The hidden cells, by heading, of a row in a table of `count` rows."""
+def record_cells(
+    row: Row, fields: Sequence[Field], count: int, typed: Collection[str]
+) -> dict[str, str]:
+    """The hidden cells, by heading, of a row in a table of `count` rows.
+
+    The cells of the `typed` fields are written as numbers or dates.
+    """
     guesses = {name: cell for name, cell in row.cells.items() if cell.status != "yours"}
     named = {"format": 2, "document": row.document}
-    wrote = {
+    labels = {name: cell.shown for name, cell in row.cells.items() if name not in guesses}
+    values = {name: row.cells[name].values[0].value for name in labels if name in typed}
+    wrote: dict[str, Any] = {
         "digest": row.digest,
         "rows": count,
         "guesses": {name: cell.shown for name, cell in guesses.items()},
-        "labels": {name: cell.shown for name, cell in row.cells.items() if name not in guesses},
+        "labels": labels | values,
         "questions": {field.name: question_checksum(field) for field in fields},
         "columns": list(row.own_columns),
     }
+    if spellings := {name: labels[name] for name in values if labels[name] != values[name]}:
+        wrote["spellings"] = spellings
+    if picked := {name: cell.picked for name, cell in row.cells.items() if cell.picked}:
+        wrote["picked"] = picked
     places = {
         name: [[(value.start, value.end, value.page) for value in cell.values], cell.read]
         for name, cell in guesses.items()

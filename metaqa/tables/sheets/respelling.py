@@ -34,6 +34,9 @@ _NUMBER = regex.compile(
     r"(?P<before>[-−+(\s\p{Sc}]*)(?P<digits>[.,]?\d+(?:[.,'’\s]\d+)*)[.,]?"
     r"(?P<exponent>[eE][-+]?\d{1,3})?(?P<after>[)%\s\p{Sc}]*)"
 )
+_CODE = regex.compile(
+    r"(?<=^-?)(?:[A-Z]{3}(?= \d)|\p{L}{1,3}\p{Sc}(?= ?\d))"
+)  # of a currency, as in EUR 80
 _TIME = regex.compile(r"(?i)(\d\d?)(?::(\d\d))?(?::(\d\d))?\s*(?:([ap])\.?m\.?)?")
 _MIDNIGHT = regex.compile(r"(?i)[\sT]+(?:0?0:00(?::00)?|12:00(?::00)?\s*am)$")
 _ORDERS = {2: ("ym", "my", "md", "dm"), 3: ("ymd", "mdy", "dmy")}
@@ -140,6 +143,10 @@ def _ways(text: str, wrote: str) -> set[str]:
         return {"truth"}
     if ":" in text and (time := _time(text)) and time == _time(wrote):
         return {"time"}
+    if code := _CODE.search(wrote):  # a program may move it behind the amount, or drop it
+        now, then = (regex.sub(rf"\s*{regex.escape(code[0])}\s*", "", t) for t in (text, wrote))
+        if _numbers(now) and _numbers(then):
+            return _number_ways("¤" * (code[0] in text) + now, f"¤{then}")
     if _numbers(text):
         return _number_ways(text, wrote)
     ours = _days(wrote)

@@ -104,6 +104,7 @@ def _row(place: str, given: Mapping[str, Any]) -> TypedRow | None:
     name = as_text(str(name) if isinstance(name, Path) else name, DOCUMENT)
     checked = bool(read_mark(take(headings.CHECKED, "checked")))
     not_read = bool(as_shown(take(headings.NOT_READ)))
+    take(headings.OCR)
     hidden = take(headings.WROTE), take(headings.PLACES)
     visible = take(headings.CHECK_NEXT), take(headings.EVIDENCE)
     if not name.strip():

@@ -48,7 +48,7 @@ def write_workbook(
     rows: Iterable[tuple[Row, Mapping[str, Any]]],
     scores: Mapping[str, Mapping[str, Any]],
 ) -> None:
-    """`rows` pairs each row with its cells' text under `names`."""
+    """`rows` pairs each row with its cells under `names`."""
     with new_workbook(path) as book:
         table = _sheet(book, headings.TABLE_SHEET, names)
         evidence = _sheet(book, headings.EVIDENCE_SHEET, _EVIDENCE)
@@ -180,7 +180,8 @@ def _note(cell: Cell) -> str:
 
 
 def _with_page(value: Value) -> str:
-    return f"Page {value.page}: {value.sentence}" if value.page else value.sentence
+    where = ", ".join([f"Page {value.page}"] * bool(value.page) + [headings.OCR] * value.ocr)
+    return f"{where}: {value.sentence}" if where else value.sentence
 
 
 def _evidence(row: Row) -> Iterator[tuple[Any, ...]]:
@@ -188,7 +189,13 @@ def _evidence(row: Row) -> Iterator[tuple[Any, ...]]:
         for value in cell.values or [
             cell.guess or Value(headings.ABSENT, confidence=cell.confidence)
         ]:
-            is_lost = cell.status == "yours" and cell.values and value.start is None
+            is_lost = (
+                cell.status == "yours"
+                and cell.values
+                and value.start is None
+                and not cell.is_choice
+            )
             sentence = "(not found in the document)" if is_lost else value.sentence
+            sentence += f" ({headings.OCR})" * value.ocr
             confidence = None if cell.status == "yours" else value.confidence
             yield row.document, name, value.value, cell.status, confidence, value.page, sentence

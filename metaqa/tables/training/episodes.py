@@ -26,7 +26,7 @@ def kind_tasks(kind: Kind, rows: int, store: Store) -> Iterator[TableTask]:
         gold, fields = dict([*kind.gold(subfolder).items()][:rows]), kind.fields(subfolder)
         for name in sorted(gold.keys() & set(folder.names) - documents.keys()):
             documents[name] = folder.read(name)
-        for field in fields:
+        for field in (field for field in fields if not field.kind.choices):
             cells: dict[Document, str] = {
                 document: row[field.name]
                 for name, row in gold.items()

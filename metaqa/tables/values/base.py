@@ -1,7 +1,8 @@
 """What a type of field does. Its defaults are those of `text`, which rejects almost nothing."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import date
 from decimal import Decimal
 from typing import ClassVar, NamedTuple
 
@@ -24,14 +25,26 @@ class Mention(NamedTuple):
     assumes: Assumption = USUAL  # nothing, for the usual reading
 
 
+class Typed(NamedTuple):
+    """A value that can be added up or sorted. `from_cell` or a date's cell reads it back."""
+
+    value: Decimal | date | bool
+    number_format: str = "General"  # a spreadsheet's
+    currency: str = ""
+
+
 @dataclass(frozen=True)
 class FieldType:
     """All that differs between types is here, so no other module asks which type a field has."""
 
     language: str = "en"
+    choices: tuple[str, ...] = field(default=(), repr=False)  # if its value is chosen, and no span
+    absent_means: ClassVar[tuple[str, ...]] = ()  # the value that a person's dash stands for
     is_parsed: ClassVar[bool] = False  # a value comes from parsing a mention, and is not its text
     is_built_in: ClassVar[bool] = True  # a user's code may change, so its mentions are never kept
     takes_dates: ClassVar[bool] = False  # from a spreadsheet's cells
+    typed_as: ClassVar[str] = "string"  # the Arrow type of its `typed` values
+    has_currency: ClassVar[bool] = False
     feature_means: ClassVar[Mapping[str, float]] = {}  # where its prior is not the usual one
 
     def mentions(self, text: str) -> Iterable[Mention] | None:
@@ -54,6 +67,10 @@ class FieldType:
 
     def from_cell(self, number: Decimal, unit: str = "") -> str | None:
         """The value of a spreadsheet's number, whose format shows `unit`. None if it has none."""
+        return None
+
+    def typed(self, value: str) -> Typed | None:
+        """A normalised value as a number, a date or a truth value; None if it is none of those."""
         return None
 
     def key(self, value: str) -> str:

@@ -1,12 +1,14 @@
 """The type `date`. A value is 2014-05-20, or 2014-05 where no day is given."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date
 from functools import lru_cache
 from itertools import takewhile
 
 import regex
 
-from metaqa.tables.values.base import Mention
+from metaqa.tables.values.base import Mention, Typed
 from metaqa.tables.values.days import Written
 from metaqa.tables.values.named_dates import NamedDates
 from metaqa.tables.values.numeric_dates import in_digits
@@ -21,7 +23,7 @@ _BLANK_DAY = regex.compile(r"(?:\[\s*\]|_+)/(?=\d\d?/\d{4})|(?<=\d/)(?:\[\s*\]|_
 class Date(Parsed):
     """A day or a month, with its year. One that can be read in two ways gives both."""
 
-    takes_dates = True
+    takes_dates, typed_as = True, "date32"
 
     def mentions(self, text: str) -> Iterator[Mention]:
         tokens = tokenise(text)
@@ -38,6 +40,15 @@ class Date(Parsed):
     def readings(self, text: str) -> list[str]:
         both = " ".join(text.split())
         return [both] if _BOTH.fullmatch(both) else super().readings(_BLANK_DAY.sub("", text))
+
+    def typed(self, value: str) -> Typed | None:
+        """A month is its first day."""
+        is_month = len(value) == len("2014-05")
+        if regex.fullmatch(r"[0-9]{4}(-[0-9]{2}){1,2}", value):
+            with suppress(ValueError):
+                day = date.fromisoformat(value + "-01" * is_month)
+                return Typed(day, "yyyy-mm-dd")
+        return None
 
     def same(self, first: str, second: str) -> bool:
         return not set(first.split(EITHER)).isdisjoint(second.split(EITHER))

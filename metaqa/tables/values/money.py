@@ -6,7 +6,7 @@ from decimal import Decimal
 import regex
 
 from metaqa.heads.features import Assumption
-from metaqa.tables.values.base import Mention
+from metaqa.tables.values.base import Mention, Typed
 from metaqa.tables.values.currencies import agree, has_no_cents
 from metaqa.tables.values.digits import BEFORE_CLAUSES, written
 from metaqa.tables.values.locales import decimal_mark
@@ -21,6 +21,8 @@ _VALUE = regex.compile(r"(-?)(.*?) ?(-?\d+(?:\.\d+)?)")
 class Money(Parsed):
     """An amount with its currency; or without one, if it has two decimals."""
 
+    typed_as, has_currency = "float64", True
+
     def mentions(self, text: str) -> Iterator[Mention]:
         tokens = tokenise(text)
         for price in prices(text, self.language):
@@ -33,6 +35,13 @@ class Money(Parsed):
                     assumes |= Assumption.PART
             value = self._written(price.value, price.currency or "")
             yield Mention(*tokens.span(price.first, price.end), value, assumes)
+
+    def typed(self, value: str) -> Typed | None:
+        if not (parts := _VALUE.fullmatch(value)) or self.normalise(value) != value:
+            return None
+        currency, decimals = parts[2], len(parts[3].partition(".")[2])
+        sign = f'"{currency}{" " * (len(currency) > 1)}"' if currency else ""
+        return Typed(_amount(parts), f"{sign}#,##0.{'0' * decimals}".rstrip("."), currency)
 
     def from_cell(self, number: Decimal, unit: str = "") -> str:
         """A format's text may also be a word such as "net", which is no currency."""

@@ -1,6 +1,7 @@
 """Finding typed text in a document, whatever its case, accents, spaces and punctuation."""
 
 from bisect import bisect_left
+from functools import lru_cache
 from itertools import accumulate
 
 import regex
@@ -18,6 +19,7 @@ PIECE = regex.compile(
 _LEAST_SIMILARITY, _SHORTEST_NEAR = 90, 10  # percent; letters
 
 
+@lru_cache(maxsize=2**12)  # a cell's candidates ask twice each, and fields share candidates
 def letters(text: str) -> str:
     """What two spellings of a text have in common.
 

@@ -60,6 +60,22 @@ def next_table(rows, fields):
     return Table(fields, made, {})
 
 
+class Shown(str):
+    """A number or a date as a program shows it. It keeps its value and format as it moves."""
+
+    @staticmethod
+    def of(cell):
+        if isinstance(cell.value, str | None) or cell.number_format == "General":
+            return "" if cell.value is None else cell.value
+        if cell.is_date:
+            shown = Shown(cell.value.date())
+        else:
+            unit, _, decimals = cell.number_format.replace('"', "").partition("#,##0")
+            shown = Shown(f"{unit}{cell.value:.{len(decimals[1:])}f}")
+        shown.cell = cell.value, cell.number_format
+        return shown
+
+
 class Sheet:
     """A table's file, open in a spreadsheet program. `rows` are dicts by heading."""
 
@@ -72,7 +88,7 @@ class Sheet:
                 lines = list(csv.reader(handle))
         else:
             self.book = openpyxl.load_workbook(path)
-            lines = [["" if c is None else c for c in line] for line in self.book["table"].values]
+            lines = [[*map(Shown.of, line)] for line in self.book["table"]]
         self.rows = [dict(zip(lines[0], line, strict=True)) for line in lines[1:]]
 
     def __getitem__(self, document):
@@ -108,8 +124,11 @@ class Sheet:
         book = self.book or openpyxl.Workbook()
         book.remove(book.worksheets[0])
         sheet = book.create_sheet("table", 0)
-        for line in lines:
-            sheet.append(line)
+        for number, line in enumerate(lines, 1):
+            sheet.append([str(text) if isinstance(text, Shown) else text for text in line])
+            for cell, text in zip(sheet[number], line, strict=False):
+                if isinstance(text, Shown):
+                    cell.value, cell.number_format = text.cell
         book.save(self.path)
         return self.path
 
@@ -119,6 +138,7 @@ class Sheet:
     def as_first_format(self):
         """As the release before wrote it: no name in the hidden cells, and no copy of them."""
         for row in self.rows:
+            row |= {name: str(cell) for name, cell in row.items() if isinstance(cell, Shown)}
             for name, key in zip(HIDDEN, ("guesses", "places"), strict=True):
                 row[name] = json.dumps(json.loads(row[name])[key])
         if self.book:

@@ -108,7 +108,7 @@ class Person:
             is_german = self.draw.random() < 0.5
             for row in self.sheet.rows:
                 for field in self.fields + self.dropped:
-                    row[field.name] = respelled(row[field.name], is_german)
+                    row[field.name] = respelled(str(row[field.name]), is_german)
 
     def add_field(self):
         name = f"new{len(self.steps)}"

@@ -2,18 +2,19 @@
 
 import re
 import threading
+from typing import Any
 
 import pypdfium2
 import pypdfium2.raw as pdfium
 
 from metaqa.documents.formats.content import Content
-from metaqa.documents.formats.pdf.furniture import remove_furniture
+from metaqa.documents.formats.ocr import LONGEST_SIDE, has_ocr, recognise
 from metaqa.documents.formats.pdf.geometry import Page
 from metaqa.documents.formats.pdf.layers import has_layer_off
 from metaqa.documents.formats.pdf.lines import read_page
-from metaqa.documents.formats.pdf.order import reading_order
-from metaqa.documents.formats.pdf.text import join_pages
+from metaqa.documents.formats.pdf.text import laid_out
 from metaqa.errors import UserError, some
+from metaqa.extras import how_to_install
 
 _PDFIUM = threading.Lock()  # PDFium is not thread-safe, even over different files
 _UNMAPPED = re.compile("[\0-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
@@ -22,10 +23,7 @@ _UNMAPPED = re.compile("[\0-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
 def read_pdf(data: bytes, _encoding: str) -> Content:
     with _PDFIUM:
         pages, warnings = _read_pages(data)
-    remove_furniture(pages)
-    for page in pages:
-        page.lines = reading_order(page)
-    content = join_pages(pages)
+    content = laid_out(pages)
     ends = (*content.page_starts[1:], len(content.text))
     texts = [content.text[start:end] for start, end in zip(content.page_starts, ends, strict=True)]
     problems = {
@@ -34,9 +32,10 @@ def read_pdf(data: bytes, _encoding: str) -> Content:
         ],
         "pages in a font that does not say which letters it draws": list(map(_is_garbled, pages)),
     }
+    cure = "OCR found nothing there" if has_ocr() else f"reading them needs {how_to_install('ocr')}"
     for problem, affected in problems.items():
         if numbers := [str(number) for number, found in enumerate(affected, 1) if found]:
-            warnings.append(f"{problem}: {some(numbers, 20)}; run OCR on the file to read them")
+            warnings.append(f"{problem}: {some(numbers, 20)}; {cure}")
     return content._replace(warnings=warnings)
 
 
@@ -63,12 +62,33 @@ def _read_pages(data: bytes) -> tuple[list[Page], list[str]]:
         form = pdfium.FPDFDOC_InitFormFillEnvironment(pdf, settings) if form_type else None
         try:
             for page in pdf:
-                pages.append(read_page(page, form))
+                pages.append(_with_ocr(read_page(page, form), page))
                 page.close()
         finally:
             if form:
                 pdfium.FPDFDOC_ExitFormFillEnvironment(form)
     return pages, warnings
+
+
+def _with_ocr(read: Page, page: pypdfium2.PdfPage) -> Page:
+    """What OCR finds on a page that has no text of its own that can be read, if it finds any."""
+    is_drawn = not (read.lines or read.values or read.asides) and pdfium.FPDFPage_CountObjects(page)
+    if not ((read.is_scan or is_drawn or _is_garbled(read)) and has_ocr()):
+        return read
+    found = recognise(_picture_of(page))
+    return found if len(found.lines) > len(read.lines) * (not _is_garbled(read)) else read
+
+
+def page_picture(data: bytes, number: int) -> Any:
+    """A Pillow image of one page, counted from 0, with its form's values."""
+    with _PDFIUM, pypdfium2.PdfDocument(data) as pdf:
+        pdf.init_forms()
+        return _picture_of(pdf[number])
+
+
+def _picture_of(page: pypdfium2.PdfPage) -> Any:
+    """A Pillow image of the page, as a viewer shows it."""
+    return page.render(LONGEST_SIDE / max(*page.get_size(), 1)).to_pil().convert("RGB")
 
 
 def _is_garbled(page: Page) -> bool:

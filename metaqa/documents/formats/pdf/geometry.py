@@ -105,3 +105,4 @@ class Page:
     asides: list[Line]  # read after the rest: text in another direction, such as a watermark
     rules: Rules
     is_scan: bool  # a picture fills it, and has no text layer
+    is_from_ocr: bool = False

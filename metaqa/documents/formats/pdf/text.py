@@ -8,8 +8,10 @@ from statistics import median
 import numpy as np
 
 from metaqa.documents.formats.content import Content, WordBoxes
+from metaqa.documents.formats.pdf.furniture import remove_furniture
 from metaqa.documents.formats.pdf.geometry import Box, Line, Page, as_array, turned
 from metaqa.documents.formats.pdf.hyphens import Hyphens
+from metaqa.documents.formats.pdf.order import reading_order
 from metaqa.documents.formats.typography import PARAGRAPH_BREAK, tidy
 
 _PAGE_BREAK = "\n\f\n"
@@ -18,6 +20,18 @@ _LETTERS = re.compile(r"[^\W\d_]*")
 _WORD = re.compile(r"\S+")
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]{2}")
 _STOPS = tuple(".!?:。")
+
+
+def laid_out(pages: list[Page]) -> Content:
+    """The text of these pages in reading order, without what heads and foots each of them."""
+    remove_furniture(pages)
+    for page in pages:
+        page.lines = reading_order(page)
+    content = join_pages(pages)
+    ranges = zip(pages, pairwise((*content.page_starts, len(content.text))), strict=False)
+    return content._replace(
+        ocr=tuple(own for page, own in ranges if page.is_from_ocr and page.lines)
+    )
 
 
 def join_pages(pages: Sequence[Page]) -> Content:
