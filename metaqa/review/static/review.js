@@ -82,7 +82,7 @@ function drawRow(scrolls) {
   const offered = cells.has(field().name) && !isChoice(field()) ? optionsOf(field()) : [];
   const marks = [
     ...values(field()).map(mark("active", `${active + 1}`)),
-    ...state.fields.flatMap((own, index) => values(own).map(mark("", `${index + 1}`))),
+    ...state.fields.flatMap((own, index) => (isChoice(own) ? [] : values(own)).map(mark("", `${index + 1}`))),
     ...offered.map((option, number) => mark("other", OPTION_KEYS[number])(option)),
   ];
   shown.mark(marks.filter(({ start }) => start !== null), scrolls);
