@@ -5,7 +5,6 @@ import io
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,14 @@ from pydantic import ValidationError
 
 from metaqa.errors import UserError
 from metaqa.settings.commands import CONFIGS, Config
-from metaqa.settings.layers import explained, flatten, preset_names, resolve, with_saved_run
+from metaqa.settings.layers import (
+    explained,
+    flatten,
+    preset_names,
+    resolve,
+    with_saved_run,
+    with_settings,
+)
 from runners.help import after_help
 
 RUNS = Path("runs")
@@ -48,6 +54,9 @@ def parse(command: str, argv: Sequence[str]) -> Config:
         given["out"] = str(_numbered_folder(command, base["resume"]))
     presets = with_saved_run(command, given, presets)
     kind: Any = CONFIGS[command]
+    default = resolve(command, given, presets)
+    # tyro would make a flag of each key of a default dict, so those are put back afterwards.
+    dicts = {key: own for key, own in flatten(default).items() if isinstance(own, dict) and own}
     with plain_errors():
         config: Config = tyro.cli(
             kind,
@@ -55,11 +64,13 @@ def parse(command: str, argv: Sequence[str]) -> Config:
             description=f"{kind.__doc__}\n\n--preset NAME_OR_FILE changes the defaults shown "
             f"here, and may be repeated. Names: {', '.join(preset_names())}.",
             args=rest,
-            default=resolve(command, given, presets),
+            default=with_settings(default, **{key: {} for key in dicts}),
             config=(tyro.conf.OmitArgPrefixes,),
         )
-    inherit = tuple(key for key in config.run.inherit if key not in given_settings(rest))
-    return replace(config, run=replace(config.run, inherit=inherit))
+    flagged = given_settings(rest)
+    inherit = tuple(key for key in config.run.inherit if key not in flagged)
+    kept = {key: own for key, own in dicts.items() if key not in flagged}
+    return with_settings(config, **kept, inherit=inherit)
 
 
 def given_settings(argv: Sequence[str]) -> set[str]:

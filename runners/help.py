@@ -88,7 +88,6 @@ _MAIN_FLAGS = {
         **_ADAPTER,
         "--against FILE": "what --json printed for a baseline; gives the paired difference",
         "--json": "print JSON, with each task's score",
-        **_SEED,
     },
     "predict": {
         **_READER,
@@ -132,7 +131,7 @@ _MAIN_FLAGS = {
         "--out FILE": ".xlsx to correct, .csv, typed .parquet, or .jsonl with each value's place",
         **_READER,
         "--save DIR": "keep the reader, the fields and their heads for the next pile",
-        "--jobs N": "fill the rows in this many processes; or --scheduler ADDRESS, on Dask",
+        "--jobs N": "fill the rows in this many processes",
         **_OVERWRITE,
         "--no-keep": "keep nothing of the documents in the cache folder",
         **_DEVICE,

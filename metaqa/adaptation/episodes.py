@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -49,15 +50,19 @@ class EpisodeProtocol:
             for seed in range(self.seed, self.seed + (self.episodes if shots else 1))
         ]
 
-    def usable(self, tasks: Tasks) -> Tasks:
-        """The tasks that are large enough for every episode, so that all means cover the same."""
-        kept, small = {}, []
+    def large_enough(self, tasks: Tasks) -> Tasks:
+        """The tasks that have the passages for every episode."""
+        kept = {}
         for name, task in tasks.items():
-            try:
+            with suppress(TooFewQuestionsError):
                 self.draw(name, task)
                 kept[name] = task
-            except TooFewQuestionsError:
-                small.append(name)
+        return kept
+
+    def usable(self, tasks: Tasks) -> Tasks:
+        """Those that are `large_enough`, so that all means cover the same. Others are named."""
+        kept = self.large_enough(tasks)
+        small = [name for name in tasks if name not in kept]
         why = f"too few passages for {max(self.shots)} labels and a query"
         if not kept:
             cure = f", or give {option('adapt_on')} the same task names" * (self.labels is not None)

@@ -6,8 +6,9 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from metaqa.adaptation.episodes import Adapting, score_episodes
+from metaqa.adaptation.episodes import Adapting, EpisodeProtocol, score_episodes
 from metaqa.data.tasks.episodes import Tasks
+from metaqa.errors import UserError, option
 from metaqa.evaluation.task_scores import compare_episodes
 from metaqa.inference.adapter_choice import choose_adapter
 from metaqa.inference.adapting import trained_for
@@ -22,15 +23,29 @@ _log = logging.getLogger(__name__)
 START, RESULT = "start", "result"
 
 
+def comparison_protocol(config: Config, tasks: Tasks) -> EpisodeProtocol:
+    """Without any number of labels that no task has passages for."""
+    if not tasks:
+        raise UserError(f"{option('compare_shots')} needs tasks; pass {option('val_tasks')}")
+    protocol, wanted = validation_protocol(config), sorted(set(config.scoring.compare_shots))
+    shots = [n for n in wanted if replace(protocol, shots=[n]).large_enough(tasks)]
+    if shots != wanted:
+        _log.warning("No validation task has the passages for %d labels.", wanted[len(shots)])
+    return replace(protocol, shots=shots or protocol.shots)
+
+
 def compare(
-    config: Config, models: Mapping[str, Pretrained], hardware: Hardware, tasks: Tasks
+    config: Config,
+    models: Mapping[str, Pretrained],
+    hardware: Hardware,
+    tasks: Tasks,
+    protocol: EpisodeProtocol,
 ) -> dict[str, Any]:
     """Scores of the `START` and the `RESULT`. The start is tuned by the result's recipe too.
 
     `episodes` has what `episodes --json` prints, by model and adapter. `best` has the same with
     the better adapter at each number of labels, and `difference` is between those.
     """
-    protocol = replace(validation_protocol(config), shots=sorted(set(config.scoring.compare_shots)))
     tasks, recipe = protocol.usable(tasks), models[RESULT].settings.recipe
     settings = {"precision": hardware.precision, "micro_batch_size": hardware.micro_batch_size}
     scores: dict[str, dict[str, Any]] = {}

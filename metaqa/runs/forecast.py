@@ -19,6 +19,7 @@ from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.lower_layers import shared_in
 from metaqa.progress import duration
 from metaqa.runs.inputs import RunData
+from metaqa.runs.task_validation import validation_protocol
 from metaqa.settings import ObjectiveSettings
 from metaqa.settings.commands import Config, FinetuneConfig, MetaConfig
 from metaqa.settings.layers import resolve
@@ -29,6 +30,7 @@ from metaqa.training.objective import Objective
 
 _log = logging.getLogger(__name__)
 _SAMPLED_QUESTIONS = 48  # of each domain
+_ADAPTING_PASSES = 6  # over an episode's labels, roughly
 _TIMED_WINDOWS = {"cpu": 2, "cuda": 16}
 _TOO_LONG_FOR_A_CPU = 4 * 3600  # seconds
 
@@ -102,7 +104,7 @@ def planned_work(config: Config, data: RunData, windower: Windower) -> tuple[Wor
     if isinstance(config, MetaConfig) and config.meta.algorithm == "maml":
         trained, distinct = 2 * trained, 2 * distinct  # second derivatives cost as much again
     work = Work(trained, distinct, _scored(config, data, windower, steps), windows / batch)
-    return work, sample
+    return Work(*np.add(work, _episodes(config, data, windower, steps)).tolist()), sample
 
 
 def measured_pace(
@@ -157,6 +159,19 @@ def _size(examples: Sequence[Example], windower: Windower, empty: int | None = N
     windows = [Window(cut, row) for row in range(len(cut))]
     length = float(cut.rows["length"].mean()) if windows else 0.0
     return _Size(kept.sum() * len(examples) / len(sample), length, windows)
+
+
+def _episodes(config: Config, data: RunData, windower: Windower, steps: int) -> Work:
+    """That of adapting to the validation tasks, during training and in the last comparison."""
+    if not (questions := [e for task in data.val_tasks.values() for e in task[:2]]):
+        return Work(0, 0, 0, 0)
+    size, protocol = _size(questions, windower), validation_protocol(config)
+    rounds = 2 + ((steps - 1) // every if (every := config.loop.validate_every) else 0)
+    shots = [*protocol.shots] * rounds + [*config.scoring.compare_shots] * 2
+    tokens = size.windows * size.length / len(questions) * len(data.val_tasks) * protocol.episodes
+    passes = _ADAPTING_PASSES * len(data.val_tasks) * protocol.episodes * sum(shots)
+    trained, scored = _ADAPTING_PASSES * sum(shots), len(shots) * (protocol.queries or 0)
+    return Work(tokens * trained, 0, tokens * scored, passes / config.scoring.val_shots)
 
 
 def _scored(config: Config, data: RunData, windower: Windower, steps: int) -> float:

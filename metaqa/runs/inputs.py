@@ -110,8 +110,9 @@ def read_run_data(config: Config) -> RunData:
     if data.built_in_sample:
         log.warning(
             "Using the built-in sample, which is tiny and model-written. "
-            "For real data, pass %s or run `metaqa data download`.",
+            "For real data, pass %s or run `metaqa data download%s`.",
             option("data"),
+            " --only fields" * ("fields_train" in flatten(config).get("train_splits", ())),
         )
     return data
 

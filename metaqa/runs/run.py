@@ -11,9 +11,10 @@ from typing import Any
 import torch
 
 from metaqa.adaptation.depth import with_top_layers
+from metaqa.adaptation.episodes import EpisodeProtocol
 from metaqa.adaptation.gradient import prepare_training
 from metaqa.data.overlap import warn_of_overlap
-from metaqa.errors import DivergedError, UserError, option
+from metaqa.errors import DivergedError, option
 from metaqa.inference.adapter_choice import choose_adapter, refuse_gradient_settings
 from metaqa.inference.adapting import about_to_learn
 from metaqa.inference.loading import ready_to_answer
@@ -21,7 +22,7 @@ from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.plugins import ObjectSetting
 from metaqa.runs import forecast
-from metaqa.runs.comparison import RESULT, START, compare, with_best_adapter
+from metaqa.runs.comparison import RESULT, START, compare, comparison_protocol, with_best_adapter
 from metaqa.runs.facts import describe_plan, run_facts
 from metaqa.runs.inputs import RunData
 from metaqa.runs.run_files import FORMAT_VERSION, run_record
@@ -220,9 +221,8 @@ class TrainingRun(Run):
 
     def train(self) -> TrainingResult:
         config, data, start = self.config, self.data, self.start
-        if config.scoring.compare_shots and not self._val_tasks:
-            raise UserError(f"{option('compare_shots')} needs tasks; pass {option('val_tasks')}")
-        untrained = start.copy() if config.scoring.compare_shots else None
+        shots = config.scoring.compare_shots
+        rival = (start.copy(), comparison_protocol(config, data.val_tasks)) if shots else None
         if isinstance(config, MetaConfig) and config.meta.algorithm in HEAD_ALGORITHMS:
             ready_to_answer(start, self.exact)  # questions without a head keep their answers
         else:
@@ -234,14 +234,16 @@ class TrainingRun(Run):
         refuse_gradient_settings(choose_adapter(model), of_validation.intersection(self.given))
         record = self.begin(self.facts(trainer), trainer.start, model.trained_on, trainer.steps)
         trained = self.supervise(trainer, record)
-        return self._compared(trained, untrained) if untrained else trained
+        return self._compared(trained, *rival) if rival else trained
 
-    def _compared(self, trained: TrainingResult, start: Pretrained) -> TrainingResult:
+    def _compared(
+        self, trained: TrainingResult, start: Pretrained, protocol: EpisodeProtocol
+    ) -> TrainingResult:
         """The better of the two, with its better adapter."""
         start.network.to(self.hardware.device)
         models, found = {START: start, RESULT: trained.model}, None
         if self.world.is_first:
-            found = compare(self.config, models, self.hardware, self.data.val_tasks)
+            found = compare(self.config, models, self.hardware, self.data.val_tasks, protocol)
         comparison: Any = self.world.from_first(found)
         name, kept = RESULT, trained.kept
         if comparison["better"] == START and self.config.loop.start_competes:

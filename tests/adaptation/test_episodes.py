@@ -72,9 +72,9 @@ def test_each_score_is_that_of_adapting_by_oneself(reader, how):
 def test_heads_share_what_the_reader_has_read(reader, monkeypatch):
     read, original = [], SpanModel.read
 
-    def counted(network, batch, layers):
+    def counted(network, batch, *wanted):
         read.append(len(batch))
-        return original(network, batch, layers)
+        return original(network, batch, *wanted)
 
     monkeypatch.setattr(SpanModel, "read", counted)
     found = episodes(TASKS, [1, 12], model=reader, adapter="head", episodes=3)["shots"]

@@ -15,6 +15,7 @@ from metaqa.data.layout import SAMPLE
 from metaqa.runs.plots import read_log
 from metaqa.settings.layers import preset_names
 from metaqa.training.objective import Objective
+from runners.flags import parse
 from tests.torchrun import torchrun
 
 PRESETS = [
@@ -156,3 +157,11 @@ def test_under_torchrun_one_rank_writes(tmp_path, tiny_model):
     assert torchrun("runners.meta", *flags).count("Kept the last weights") == 1
     assert [line["windows"] for line in read_log(tmp_path) if "loss" in line] == [8, 16]
     assert json.loads((tmp_path / "results.json").read_text())["processes"] == 2
+
+
+def test_a_presets_own_settings_stay_until_their_flag_replaces_them():
+    def settings(*flags):
+        return parse("multitask", ["--preset", "fields", *flags]).adapting.adapter_settings
+
+    assert settings("--lr", "1e-5")["top_layers"] == 2
+    assert settings("--adapter-settings", "lr", "0.001") == {"lr": 0.001}

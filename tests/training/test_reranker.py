@@ -105,8 +105,11 @@ def test_off_gives_the_table_of_a_reader_with_no_reranker(run, unseen, tiny_mode
 def test_saved_columns_keep_their_reranker_and_need_no_torch(
     run, unseen, tiny_model, tmp_path, rows
 ):
-    table = table_of(unseen, rows, model=tiny_model, reranker=run, save=tmp_path / "saved")
-    assert cells(library.extract(unseen / "documents", model=tmp_path / "saved")) == cells(table)
+    table = table_of(
+        unseen, rows, model=tiny_model, reranker=run, save=tmp_path / "saved", precision="fp32"
+    )
+    again = library.extract(unseen / "documents", model=tmp_path / "saved", precision="fp32")
+    assert cells(again) == cells(table)
     Reader.load(tmp_path / "saved").export(tmp_path / "onnx", check=fields.field()[:2])
     program = f"""
 import json, sys, metaqa
