@@ -19,8 +19,33 @@ from runners.tables import print_table_scores
 _OF_ONE_TABLE = ("documents", "labels", "out", "save", "overwrite")
 
 
-@dataclass(frozen=True, config=STRICT)
-class _Flags:
+@dataclass(frozen=True, config=STRICT, kw_only=True)
+class ExtractorFlags:
+    """Those of a `TableExtractor` that `review` has too."""
+
+    model: str = DEFAULT_READER
+    """A hub name, a model folder, a run folder or an export."""
+    reranker: str = "auto"
+    """auto, off, multitask for the baseline, or a run of `meta --algorithm reranker`."""
+    stretches: Size = MOST_CHUNKS
+    """The most chunks of a document to read for a field. Shorter documents are read whole."""
+    reading: Literal["auto", "full"] = "auto"
+    """auto: each column reads as little as its cross-validation allows. full: each field's own
+    question is asked of all the text, with every layer."""
+    keep: bool = True
+    """Keep what has been read in the cache folder, so that the next run is quick."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+    precision: Precision = "auto"
+    """auto: the fastest that the hardware has."""
+    encoding: str = "utf-8"
+    """That of text files and sheets which are not in UTF-8."""
+    trust_code: bool = False
+    """Import the code that a saved model names. It can do anything."""
+
+
+@dataclass(frozen=True, config=STRICT, kw_only=True)
+class _Flags(ExtractorFlags):
     """Fill a table with a row for each document, and learn its columns from any filled rows."""
 
     documents: Path
@@ -32,33 +57,14 @@ class _Flags:
     """A TOML file, or a file of questions. None: those that the model was saved with."""
     labels: Path | None = None
     """A sheet with a `document` column and some filled rows: ours, corrected, or your own."""
-    model: str = DEFAULT_READER
-    """A hub name, a model folder, a run folder or an export."""
     save: Path | None = None
     """A folder in which to keep the reader, the fields and their heads, for the next pile."""
     overwrite: bool = False
     """Replace --out even if it was edited, and a reader that was saved in --save."""
-    reranker: str = "auto"
-    """auto, off, multitask for the baseline, or a run of `meta --algorithm reranker`."""
-    stretches: Size = MOST_CHUNKS
-    """The most chunks of a document to read for a field. Shorter documents are read whole."""
-    reading: Literal["auto", "full"] = "auto"
-    """auto: each column reads as little as its cross-validation allows. full: each field's own
-    question is asked of all the text, with every layer."""
     jobs: Size = 1
     """The number of processes that fill the rows."""
     scheduler: str | None = None
     """The address of a Dask scheduler, whose workers fill them instead."""
-    keep: bool = True
-    """Keep what has been read in the cache folder, so that the next run is quick."""
-    device: str = "auto"
-    """auto, cpu, cuda or cuda:N."""
-    precision: Precision = "auto"
-    """auto: the fastest that the hardware has."""
-    encoding: str = "utf-8"
-    """That of text files and sheets which are not in UTF-8."""
-    trust_code: bool = False
-    """Import the code that a saved model names. It can do anything."""
 
 
 def main(argv: Sequence[str]) -> None:

@@ -7,7 +7,7 @@ import threading
 import webbrowser
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 from pydantic.dataclasses import dataclass
@@ -15,15 +15,16 @@ from pydantic.dataclasses import dataclass
 from metaqa.errors import UserError, printable
 from metaqa.extras import naming_extras
 from metaqa.files import refuse_inputs_as_outputs, sole_writer
-from metaqa.settings import DEFAULT_READER, STRICT, Precision
+from metaqa.settings import STRICT
 from runners.answering import parse
 from runners.cli import guarded
+from runners.extract import ExtractorFlags
 
 _OF_THE_PAGE = ("documents", "fields", "labels", "port", "browser")
 
 
-@dataclass(frozen=True, config=STRICT)
-class _Flags:
+@dataclass(frozen=True, config=STRICT, kw_only=True)
+class _Flags(ExtractorFlags):
     """Check and correct a table on a local page, while its columns learn from each row."""
 
     documents: Path
@@ -36,22 +37,6 @@ class _Flags:
     """0: any that is free."""
     browser: bool = True
     """Open the page."""
-    model: str = DEFAULT_READER
-    """A hub name, a model folder, a run folder or an export."""
-    reranker: str = "auto"
-    """auto, off, multitask for the baseline, or a run of `meta --algorithm reranker`."""
-    reading: Literal["auto", "full"] = "auto"
-    """As for `extract`."""
-    keep: bool = True
-    """Keep what has been read in the cache folder, so that the next run is quick."""
-    device: str = "auto"
-    """auto, cpu, cuda or cuda:N."""
-    precision: Precision = "auto"
-    """auto: the fastest that the hardware has."""
-    encoding: str = "utf-8"
-    """That of text files which are not in UTF-8."""
-    trust_code: bool = False
-    """Import the code that a saved model names. It can do anything."""
 
 
 def main(argv: Sequence[str]) -> None:
