@@ -33,7 +33,7 @@ class Lesson(NamedTuple):
 class Learner:
     """It alone uses the extractor. Other threads read its attributes, and call `wake`.
 
-    `upcoming` gives the documents that the page will offer next, which are filled first.
+    `upcoming` gives the documents to fill first, such as those that the page will offer next.
     """
 
     def __init__(
@@ -106,8 +106,7 @@ class Learner:
                 done.set_result(None)
             except (UserError, OSError) as error:
                 done.set_exception(error)
-        names = self._folder.names
-        order = chain(self._upcoming(), (n for n in names if n not in self.rows), names)
+        order = chain(self._upcoming(), self._folder.names)
         waiting = dict.fromkeys(name for name in order if name not in self.fresh)
         if not self._extractor or not waiting:
             return False

@@ -21,7 +21,7 @@ from metaqa.tables.cells import Row
 from metaqa.tables.extractor import check_save
 from metaqa.tables.fields import TYPES, Field, load_fields
 
-_REMEMBERED_CHARS, _UPCOMING = 50_000_000, 3
+_REMEMBERED_CHARS, _UPCOMING = 50_000_000, 4
 
 
 class Review:
@@ -118,8 +118,11 @@ class Review:
             self.learner.wake()
 
     def next(self, skipped: Collection[str] = ()) -> str | None:
-        """The unchecked document that is most worth checking, of those that have been read."""
-        return next(iter(self._ranked(skipped)), None)
+        """An unchecked document, at random; one that has been read, if there is any."""
+        waiting = [name for name in self._unchecked() if name not in skipped]
+        return next(
+            (name for name in waiting if name in self.learner.rows), next(iter(waiting), None)
+        )
 
     def change(self, name: str, cells: Change, seen: Mapping[str, str | None]) -> None:
         with self._lock:
@@ -176,27 +179,14 @@ class Review:
             self.sheet.fields, self.sheet.version, any(row.cells for row in rows.values())
         )
 
-    def _ranked(self, skipped: Collection[str] = ()) -> list[str]:
-        """Rows from the latest fit come first, and those that have not been read last."""
-        rows, fresh = self.learner.rows, self.learner.fresh
-
-        def worth(name: str) -> tuple[bool, bool, float]:
-            return (
-                name in rows,
-                name in fresh,
-                expected_mistakes(self.row(name)) if name in rows else 0,
-            )
-
-        names = [n for n in self._shuffled if n not in skipped and not self.is_checked(n)]
-        names = [name for name in names if name not in rows or not rows[name].not_read]
-        return sorted(names, key=worth, reverse=True)
+    def _unchecked(self) -> list[str]:
+        rows = self.learner.rows
+        names = (name for name in self._shuffled if not self.is_checked(name))
+        return [name for name in names if name not in rows or not rows[name].not_read]
 
     def _upcoming(self) -> list[str]:
-        """The document that is shown, and those that were most in doubt before the latest fit."""
-        fresh, rows = self.learner.fresh, self.learner.rows
-        stale = self._ranked(fresh) if len(fresh) < _UPCOMING or not rows else []
-        return [*filter(None, [self._shown]), *stale[:_UPCOMING]]
-
-
-def expected_mistakes(row: Row) -> float:
-    return sum(1 - cell.confidence for cell in row.cells.values())
+        """The document that is shown and the next few; then those that have not been read."""
+        waiting = self._unchecked()
+        at = waiting.index(self._shown) if self._shown in waiting else 0
+        unread = (name for name in waiting if name not in self.learner.rows)
+        return [*filter(None, [self._shown]), *waiting[at : at + _UPCOMING], *unread]

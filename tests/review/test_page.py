@@ -66,14 +66,14 @@ def reviewing(start, export):
 
 
 def test_from_an_unlabelled_folder_to_a_saved_model_by_keys_alone(start, export):
-    pile.write(Path("pile"), range(14))
+    pile.write(Path("pile"), range(17))
     with reviewing(start, export) as (page, _):
         keys, value = page.keyboard, page.locator("#cells .value")
         expect(page.get_by_label("Name")).to_be_focused()
         keys.type("colour")
         keys.press("Tab")
         keys.type("which colour?\n")
-        for count in range(1, 13):
+        for count in range(1, 17):
             expect(page.get_by_role("button", name="Accept")).to_be_enabled()
             name = page.locator("#name").inner_text()
             if value.inner_text() != (right := pile.document(int(name[1:3]))[1]["colour"]).replace(
@@ -83,12 +83,12 @@ def test_from_an_unlabelled_folder_to_a_saved_model_by_keys_alone(start, export)
                 expect(page.locator("#cells .badge")).to_have_text("yours")
             keys.press("Enter")
             expect(page.locator("#name")).not_to_have_text(name)
-            expect(page.locator("#progress")).to_contain_text(f"{count} of 14")
+            expect(page.locator("#progress")).to_contain_text(f"{count} of 17")
         keys.press("t")
-        expect(page.locator("#table th").last).to_contain_text("of 12 right")
+        expect(page.locator("#table th").last).to_contain_text("of 16 right")
         with page.expect_download() as download:
             page.get_by_role("button", name="CSV").press("Enter")
-        assert len(Path(download.value.path()).read_text().splitlines()) == 15
+        assert len(Path(download.value.path()).read_text().splitlines()) == 18
         page.get_by_label("Folder for the model").press("Enter")
         expect(page.locator("#saved")).to_have_text("Saved the model")
     pile.write(Path("new"), range(20, 28))
