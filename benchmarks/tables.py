@@ -202,6 +202,8 @@ def main() -> None:
             print(json.dumps(_race(folder, args)), flush=True)
         return
     [home] = args.folders
+    if args.contender == "one core" and hasattr(os, "sched_setaffinity"):  # its parser too
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     if args.contender in _OURS:
         result = _ours(home, _OURS[args.contender])
     else:

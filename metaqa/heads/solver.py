@@ -9,12 +9,11 @@ if each group has one right candidate. Otherwise the solver finds the optimum ne
 """
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from metaqa.heads.scoring import ROLES, SoftmaxGroups, split_weights
+from metaqa.heads.threads import one_blas_thread
 
 _MOST_STEPS = 200
 TOLERANCE = 1e-3  # a step that gains less than this share of the loss ends the fit
@@ -35,8 +34,7 @@ class Problem:
 
         options = {"maxiter": _MOST_STEPS, "ftol": tolerance, "gtol": 0, "maxcor": 6}
         start = np.zeros(len(self.std))
-        # NumPy and SciPy each bring a pool of threads, and on such thin products the two fight.
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             found = minimize(self.loss, start, method="L-BFGS-B", jac=True, options=options)
         return np.asarray(found.x)
 
@@ -96,9 +94,3 @@ def _widened(by_role: np.ndarray, dtype: np.dtype) -> np.ndarray:
     wide = np.zeros((len(by_role), 8), dtype)
     wide[:, : len(ROLES)] = by_role
     return wide
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    """Those that are loaded at the first call."""
-    return ThreadpoolController()

@@ -23,6 +23,7 @@ from metaqa.heads.head import Column, Head
 from metaqa.heads.prior import DOCUMENT_ROLES, FOR_DOCUMENTS, Prior
 from metaqa.heads.reranking.network import Reranker
 from metaqa.heads.reranking.profile import LabelLooks, Profile, shared_words
+from metaqa.heads.threads import one_blas_thread
 from metaqa.progress import tracked
 from metaqa.settings import ReaderSettings
 from metaqa.tables.cells import Cell
@@ -289,7 +290,8 @@ def predict(requests: Sequence[tuple[ColumnTask, Column, Document]]) -> list[Cel
             encodings = requests[0][0].encoder.encode_all(own)
             for number, encoding in zip(numbers, encodings, strict=True):
                 task, column, document = requests[number]
-                cells[number] = task.cell(column, document, read[number], encoding)
+                with one_blas_thread():
+                    cells[number] = task.cell(column, document, read[number], encoding)
     return [cells[number] for number in range(len(requests))]
 
 
