@@ -38,7 +38,7 @@ class ChunkIndex(NamedTuple):
         chunk = np.repeat(np.arange(len(spans), dtype=np.int32), [*map(len, terms)])
         return cls(np.array(spans), chunk, np.concatenate(terms))
 
-    def holding(self, places: Sequence[Span]) -> np.ndarray:
+    def holding(self, places: Sequence[Span] | np.ndarray) -> np.ndarray:
         """For each chunk, whether it holds one of these places whole."""
         starts, ends = np.array(places).reshape(-1, 2).T
         return np.asarray(((self.spans[:, :1] <= starts) & (ends <= self.spans[:, 1:])).any(1))
@@ -78,17 +78,28 @@ class Locator:
             return cls(weights, is_private=True) if documents else cls()
         return cls(weights * is_shared(having, documents))
 
-    def chunks(self, index: ChunkIndex, question: str, most: int = MOST_CHUNKS) -> list[Span]:
-        """The opening, and then in turns the best by the labels' terms and by the question's."""
-        if len(index.spans) <= most:
-            return [(a, b) for a, b in index.spans.tolist()]
+    def chunks(
+        self,
+        index: ChunkIndex,
+        question: str,
+        most: int = MOST_CHUNKS,
+        places: np.ndarray | None = None,
+    ) -> list[Span]:
+        """The opening, and then in turns the best by the labels' terms and by the question's.
+
+        Given the `places` where a value can be, only chunks with one count; or else just the best.
+        """
         asked, rarity = _terms(question), np.zeros(TERMS)
         counts = np.bincount(index.term, minlength=TERMS)[asked]
         rarity[asked] = np.log((len(index.spans) + 1) / (counts + 0.5))
         rankings = [index.ranked(weights) for weights in (self.weights, rarity) if weights.any()]
         opening = range(min(_OPENING, (most + 1) // 3))
-        order = chain(opening, *zip(*rankings, strict=True), range(most))
-        return [(a, b) for a, b in index.spans[sorted([*dict.fromkeys(order)][:most])].tolist()]
+        every = range(len(index.spans))
+        order = [*dict.fromkeys(chain(opening, *zip(*rankings, strict=True), every))]
+        if places is not None:
+            holding = index.holding(places)
+            order = [number for number in order if holding[number]] or order[:1]
+        return [(a, b) for a, b in index.spans[sorted(order[:most])].tolist()]
 
 
 def _terms(text: str, *more: str) -> np.ndarray:

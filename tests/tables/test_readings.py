@@ -58,15 +58,25 @@ def test_the_default_reads_far_less_and_is_as_right(reader, tokens_read, tmp_pat
 
 
 def test_a_cell_in_doubt_gets_a_second_look(reader):
-    rows = [{"document": f"{n}", "due": pile.document(n)[1]["due"]} for n in range(12)]
-    extractor = TableExtractor({"due": FIELDS["due"]}, model=reader)
+    rows = [{"document": f"{n}", "colour": pile.document(n)[1]["colour"]} for n in range(12)]
+    extractor = TableExtractor({"colour": FIELDS["colour"]}, model=reader)
     extractor.fit({f"{n}": long(n, 0) for n in range(12)}, rows)
     first, later = (
-        row.cells["due"]
+        row.cells["colour"]
         for row in extractor.predict({"a": long(20, 0), "b": "she said " * 900}).rows
     )
-    assert first.status == "found" and not later.values
+    assert first.status == "found" != later.status
     assert 2 * sum(b - a for a, b in first.read) < sum(b - a for a, b in later.read)
+
+
+def test_a_rare_typed_field_reads_only_the_chunks_that_its_type_allows(reader):
+    empty = "\n\n".join(["she said we would not " * 25] * 30)
+    rows = [{"document": f"{n}", "due": "-" if n > 1 else f"5/{13 + n}/14"} for n in range(10)]
+    texts = {f"{n}": f"{n} {empty}" if n > 1 else long(n) for n in range(10)}
+    extractor = TableExtractor({"due": FIELDS["due"]}, model=reader).fit(texts, rows)
+    [row] = extractor.predict({"new": (text := f"{empty} 2 May 2014 {empty}")}).rows
+    read = [text[a:b] for a, b in row.cells["due"].read]
+    assert len(read) == 1 and "2 May 2014" in read[0] and len(read[0]) < 1300
 
 
 def test_a_column_that_loses_by_sharing_keeps_its_own_question(reader):

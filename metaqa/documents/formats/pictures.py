@@ -25,12 +25,12 @@ def read_picture(data: bytes, _encoding: str) -> Content:
 
 
 def open_picture(data: bytes) -> Any:
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
         try:
             return Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "TIFF"))
-        except Image.UnidentifiedImageError as error:
+        except UnidentifiedImageError as error:
             raise UserError("it is damaged, or is no PNG, JPEG or TIFF file") from error
 
 

@@ -212,12 +212,14 @@ class ColumnTask:
     def _shared_words(self, column: Column, documents: Sequence[Document]) -> np.ndarray:
         """Copies of a document count once."""
         own = {document.plain_text: document for document in documents}.values()
-        return shared_words(self.encoder.words(d, self.encoder.parts(d, column, True)) for d in own)
+        return shared_words(
+            self.encoder.words(d, self.encoder.parts(d, self.field, column, True)) for d in own
+        )
 
     def _parts(self, column: Column, label: Label) -> list[Span]:
         """What is read of a labelled document: what the locator picks, and where its values are."""
         assert label.document
-        parts = self.encoder.parts(label.document, column, wide=True)
+        parts = self.encoder.parts(label.document, self.field, column, wide=True)
         if not self.encoder.is_short(label.document, column):
             index = self.encoder.index(label.document, bool(column.chunks))
             for places in label.places:
@@ -282,7 +284,9 @@ def predict(requests: Sequence[tuple[ColumnTask, Column, Document]]) -> list[Cel
         for number, (task, column, document) in enumerate(requests):
             if wide and (not cells[number].read or cells[number].status == "found"):
                 continue
-            if (parts := task.encoder.parts(document, column, wide)) != read.get(number):
+            if (parts := task.encoder.parts(document, task.field, column, wide)) != read.get(
+                number
+            ):
                 read[number] = parts
                 wanted[column.question, column.head.layers].append(number)
         for numbers in wanted.values():  # one reading's states are in memory at a time

@@ -18,6 +18,7 @@ from metaqa.documents.locating import ChunkIndex, Locator
 from metaqa.documents.reading import Document
 from metaqa.examples import Example
 from metaqa.heads.encoding import Encoding, head_layers
+from metaqa.heads.features import Assumption
 from metaqa.heads.head import Column
 from metaqa.heads.marks import Mark, token_marks
 from metaqa.heads.reranking.words import WordIndex
@@ -93,12 +94,22 @@ class CachedEncoder:
         key = "mentions", document.digest, field.kind
         return self._remembered(key, lambda: find_mentions(document, field, self.store))
 
-    def parts(self, document: Document, column: Column, wide: bool = False) -> list[Span]:
+    def places(self, document: Document, field: Field, assumptions: int) -> np.ndarray | None:
+        """[places, 2]: where its type can read a value. None if any chunk may hold one."""
+        if not field.kind.is_parsed or assumptions & Assumption.ANY_TEXT:
+            return None
+        found = self.mentions(document, field)
+        return found and found.places[found.assumes & ~assumptions == 0]
+
+    def parts(
+        self, document: Document, field: Field, column: Column, wide: bool = False
+    ) -> list[Span]:
         """What to read: the whole of a short document, and some chunks of a long one."""
         if self.is_short(document, column):
             return [(0, len(document.text))]
         index, (most, _) = self.index(document, bool(column.chunks)), self._budget(column, wide)
-        return Locator(column.locator).chunks(index, column.field["question"], most)
+        places = self.places(document, field, column.assumptions) if column.chunks else None
+        return Locator(column.locator).chunks(index, field.question, most, places)
 
     def words(self, document: Document, parts: Sequence[Span]) -> WordIndex:
         """Those of these parts."""

@@ -7,13 +7,15 @@ import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from statistics import fmean
 from typing import NamedTuple
 
 from metaqa.data.splits import fold_indices
 from metaqa.documents.locating import Locator
 from metaqa.documents.reading import Document
+from metaqa.heads.features import Assumption
 from metaqa.heads.head import Column
 from metaqa.tables.learning.classes import ClassTask
 from metaqa.tables.learning.columns import FOLDS, ColumnTask, Reading
@@ -89,29 +91,38 @@ def describe(column: Column) -> str:
 def fewest_chunks(task: ColumnTask, labels: Sequence[Label]) -> int:
     """So many short ones hold the values of nearly all held-out rows; 0 if no small number does.
 
-    Few rows with a value show less, so the number is then at least two.
+    Few rows with a value show less, so the number is then at least two. With hardly any, it is at
+    least four, and only for a type that itself rules out the chunks in which it reads nothing.
     """
     index, question = partial(task.encoder.index, short_chunks=True), task.field.question
-    rows = [(index(x.document), x) for x in labels if x.document and x.all_places]
-    if len(rows) < _FEWEST_VALUES:
+    assumed = reduce(or_, (x.assumes for x in labels), task.zero_shot().assumptions)
+    rows = [
+        (index(x.document), x, task.encoder.places(x.document, task.field, assumed))
+        for x in labels
+        if x.document and x.all_places
+    ]
+    is_narrowed = task.field.kind.is_parsed and not assumed & Assumption.ANY_TEXT
+    if len(rows) < _FEWEST_VALUES and not is_narrowed:
         return 0
     held_out = []
-    for fold in fold_indices([x.row.document for _, x in rows], FOLDS, seed=0):
-        locator = Locator.fit((i, x.all_places) for n, (i, x) in enumerate(rows) if n not in fold)
+    for fold in fold_indices([x.row.document for _, x, _ in rows], FOLDS, seed=0):
+        others = ((i, x.all_places) for n, (i, x, _) in enumerate(rows) if n not in fold)
+        locator = Locator.fit(others)
         held_out += [(locator, *rows[number]) for number in fold]
 
     def share_held(count: int) -> float:
         rows = []
-        for locator, own, label in held_out:
-            parts = locator.chunks(own, question, count)
+        for locator, own, label, readable in held_out:
+            parts = locator.chunks(own, question, count, readable)
             held = [
                 any(a <= start and end <= b for a, b in parts for start, end in places)
                 for places in filter(None, label.places)
             ]
             rows.append((all if task.field.several else any)(held))
-        return fmean(rows)
+        return fmean(rows or [1])
 
-    counts = _CHUNK_COUNTS[len(rows) < _FEWEST_ROWS :]
+    least = 4 if len(rows) < _FEWEST_VALUES else 2 if len(rows) < _FEWEST_ROWS else 1
+    counts = (count for count in _CHUNK_COUNTS if count >= least)
     return next(
         (
             n

@@ -62,7 +62,9 @@ def episode(
     assert column.head.profile
     for label in others:
         assert label.document
-        found = task.candidates(column, label.document, encoder.parts(label.document, column))
+        found = task.candidates(
+            column, label.document, encoder.parts(label.document, task.field, column)
+        )
         shortlist = found and Shortlist.of(
             found.scored(column.head), field.asked, column.head.profile
         )
