@@ -58,13 +58,12 @@ def test_the_default_reads_far_less_and_is_as_right(reader, tokens_read, tmp_pat
 
 
 def test_a_cell_in_doubt_gets_a_second_look(reader):
-    rows = [{"document": f"{n}", "colour": pile.document(n)[1]["colour"]} for n in range(12)]
-    extractor = TableExtractor({"colour": FIELDS["colour"]}, model=reader)
+    rows = [{"document": f"{n}", "due": pile.document(n)[1]["due"]} for n in range(12)]
+    extractor = TableExtractor({"due": FIELDS["due"]}, model=reader)
     extractor.fit({f"{n}": long(n, 0) for n in range(12)}, rows)
-    first, later = (
-        row.cells["colour"]
-        for row in extractor.predict({"a": long(20, 0), "b": "she said " * 900}).rows
-    )
+    lures = ("she said " * 50 + "3 June 1999 ") * 20
+    table = extractor.predict({"a": long(20, 0), "b": lures})
+    first, later = (row.cells["due"] for row in table.rows)
     assert first.status == "found" != later.status
     assert 2 * sum(b - a for a, b in first.read) < sum(b - a for a, b in later.read)
 
