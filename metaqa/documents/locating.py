@@ -93,8 +93,8 @@ class Locator:
         counts = np.bincount(index.term, minlength=TERMS)[asked]
         rarity[asked] = np.log((len(index.spans) + 1) / (counts + 0.5))
         rankings = [index.ranked(weights) for weights in (self.weights, rarity) if weights.any()]
-        opening = range(min(_OPENING, (most + 1) // 3))
         every = range(len(index.spans))
+        opening = every[: min(_OPENING, (most + 1) // 3)]
         order = [*dict.fromkeys(chain(opening, *zip(*rankings, strict=True), every))]
         if places is not None:
             holding = index.holding(places)

@@ -8,6 +8,7 @@ import pytest
 
 from metaqa import Example, Reader, TableExtractor, score_table
 from metaqa.data.windows import Windows
+from metaqa.documents.locating import ChunkIndex, Locator
 from metaqa.inference.backends.pytorch import TorchBackend
 from metaqa.tables.learning.readings import _as_good
 from tests.tables import pile
@@ -76,6 +77,12 @@ def test_a_rare_typed_field_reads_only_the_chunks_that_its_type_allows(reader):
     [row] = extractor.predict({"new": (text := f"{empty} 2 May 2014 {empty}")}).rows
     read = [text[a:b] for a, b in row.cells["due"].read]
     assert len(read) == 1 and "2 May 2014" in read[0] and len(read[0]) < 1300
+
+
+@pytest.mark.parametrize("most", [1, 6, 24])
+@pytest.mark.parametrize("places", [None, [], [(0, 3)]])
+def test_a_document_of_one_chunk_is_read_whole(most, places):
+    assert Locator().chunks(ChunkIndex.of("One line."), "who?", most, places) == [(0, 9)]
 
 
 def test_a_column_that_loses_by_sharing_keeps_its_own_question(reader):
