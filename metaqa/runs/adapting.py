@@ -84,7 +84,8 @@ class AdaptingRun(Run):
                 outcomes.append(self.supervise(trainer, record))
             return outcomes[0].model
 
-        tuned = self._adapt(self.data, world=self.world, cache=bool(self.folder), run=run)
+        of_run = {"world": self.world, "cache": bool(self.folder), "run": run}
+        tuned = self._adapt(self.data, **of_run, recipe=self.earlier.get("recipe"))
         return replace(outcomes[0], model=tuned.single_model("trained"))
 
     def _adapt(self, data: RunData, **for_gradient_tuning: Any) -> Reader:

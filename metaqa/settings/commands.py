@@ -272,7 +272,7 @@ _OF_GRADIENT_STEPS = (
 )
 # The settings of finetune that no adapter but gradient tuning follows.
 GRADIENT_SETTINGS = {setting.name for group in _OF_GRADIENT_STEPS for setting in fields(group)}
-GRADIENT_SETTINGS |= {"blend", "replay", "replay_share", "augment_tasks", "compile"}
+GRADIENT_SETTINGS |= {"blend", "blend_folds", "replay", "replay_share", "augment_tasks", "compile"}
 GRADIENT_SETTINGS -= {"micro_batch_size"}
 # Those that are not any one adapter's own, so that `Reader.adapt` takes them with every adapter.
 COMMON_SETTINGS = {"precision", "micro_batch_size"}

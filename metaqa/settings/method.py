@@ -226,12 +226,19 @@ class LoopSettings:
     keep: Literal["best", "last"] = "best"
     """Which weights to keep. With no validation data and no folds, the last."""
     blend: Share | Literal["auto"] = 1.0
-    """Validate and keep start + blend * (trained - start). auto: n / (n + 16) for n labels, and
-    less if the starting model has over 75 F1 on them."""
+    """Validate and keep start + blend * (trained - start). auto: the best on held-out folds
+    for 64 to 256 labels; else n / (n + 16) for n labels, or less if the start has over 75 F1."""
+    blend_folds: Count = 2
+    """The folds that choose blend auto in finetune. Training takes as many times as long. 0: the
+    number of labels decides."""
     start_competes: bool = False
     """Keep the starting weights if nothing beats them on validation, or if they win in --folds."""
     keep_checkpoint: bool = False
     """Leave the last checkpoint in the folder of a finished run."""
+
+    def __post_init__(self) -> None:
+        if self.blend_folds == 1:
+            raise ValueError(f"{option('blend_folds', 1)}: pass 2 or more, or 0 for none")
 
     @property
     def may_keep_start(self) -> bool:

@@ -80,7 +80,7 @@ class Stage:
             config = with_inherited(config, carried)
         settings, data = _settings(config), split_hashes(_splits_read(config), run["data"])
         if config.loop.blend == "auto":  # runs under another rule must not pass for this one
-            settings["blend_rule"] = "by labels"
+            settings["blend_rule"] = "by folds" if config.loop.blend_folds else "by labels"
         if config.teaching.teacher and (teacher := model_hash(config.teaching.teacher)):
             data["teacher"] = teacher
         formerly = resolve(command, run | table, preset, defaults | {BLANKS: "unanswerable"})
