@@ -169,7 +169,7 @@ def test_published_cells_are_what_their_study_file_would_run_today(planned, save
         # The findings say which cells were blended by another rule. A study must notice those.
         kept = getattr(result.stages.get("adapt"), "settings", {})
         differs = kept.get("blend") == "auto" and "blend_rule" not in kept
-        assert changes == ["adapt: blend_rule was None, now by labels"] * differs, path.stem
+        assert changes == ["adapt: blend_rule was None, now by folds"] * differs, path.stem
 
 
 def test_the_preset_restyled_is_the_arm_that_was_measured(planned):
