@@ -15,6 +15,7 @@ from metaqa.evaluation.metrics import score, score_question
 from metaqa.examples import Example
 from metaqa.inference.decoding import ScoredSpans
 from metaqa.inference.pipeline import Pipeline
+from metaqa.settings.commands import Config, FinetuneConfig
 
 _log = logging.getLogger(__name__)
 _LABELS_FOR_HALF = 16
@@ -29,6 +30,12 @@ Tune = Callable[[Sequence[Example]], Pipeline]  # tunes a copy of the start with
 def scored_labels(labels: Sequence[Example]) -> list[Example]:
     """Those that `fit_blend` has the starting model answer."""
     return at_most(labels, _MOST_QUESTIONS)
+
+
+def fold_count(config: Config) -> int:
+    """How many folds are to choose the blend: none but in `finetune`, and none with a teacher."""
+    is_fitted = isinstance(config, FinetuneConfig) and config.loop.blend == "auto"
+    return config.loop.blend_folds if is_fitted and not config.teaching.teacher else 0
 
 
 def blend_folds(labels: Sequence[Example], count: int, seed: int) -> list[list[Example]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any
 
-from metaqa.adaptation.blend import blend_folds, fit_blend
+from metaqa.adaptation.blend import blend_folds, fit_blend, fold_count
 from metaqa.adaptation.depth import with_top_layers
 from metaqa.adaptation.teacher import with_teacher_targets
 from metaqa.data.tasks.training_set import TrainingSet, training_sets
@@ -98,13 +98,10 @@ def prepare_training(
         recipe = {"blend": 1.0, "start_f1": None}
     elif not recipe:
         labels = [example for part in sets if part.share is None for example in part.examples]
-        count = config.loop.blend_folds
-        if config.teaching.teacher or not isinstance(config, FinetuneConfig):
-            count = 0
         recipe = fit_blend(
             build_pipeline([start], hardware, config.scoring.decoder),
             labels,
-            blend_folds(labels, count, config.run.seed),
+            blend_folds(labels, fold_count(config), config.run.seed),
             partial(_tuned_without, config, start, sets, hardware),
         )
     trainer.follow(recipe)

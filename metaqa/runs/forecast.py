@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaqa.adaptation.blend import blend_folds, scored_labels
+from metaqa.adaptation.blend import blend_folds, fold_count, scored_labels
 from metaqa.data.splits import at_most, by_domain
 from metaqa.data.tasks.sampling import probabilities_by_size
 from metaqa.data.tasks.training_set import TrainingSet
@@ -98,8 +98,7 @@ def planned_work(config: Config, data: RunData, windower: Windower) -> tuple[Wor
     windows = steps * setup.windows_a_step(config)
     if isinstance(config, FinetuneConfig) and config.target.folds:
         windows *= config.target.folds  # the folds together train on k - 1 times the labels
-    if isinstance(config, FinetuneConfig) and config.loop.blend == "auto":
-        windows *= len(blend_folds(data.labels, config.loop.blend_folds, config.run.seed)) or 1
+    windows *= len(blend_folds(data.labels, fold_count(config), config.run.seed)) or 1
     trained = windows * float(probabilities @ lengths)
     distinct = min(trained, float(counts @ lengths))
     batch = config.optimiser.batch_size
