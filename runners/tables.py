@@ -96,7 +96,7 @@ def print_comparison(title: str, found: dict[str, Any]) -> None:
         table.add_row(shots, *cells)
     print(printable(f"{title}: F1 on {len(rows[0]['tasks'])} tasks, each with its better adapter"))
     Console(width=160).print(table)
-    print("These tasks chose the weights and the adapters, so the scores are flattering.")
+    print("These tasks chose the weights, thresholds and adapters, so the scores are flattering.")
 
 
 def _bounds(interval: list[float] | None) -> str:

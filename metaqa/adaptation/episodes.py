@@ -50,6 +50,10 @@ class EpisodeProtocol:
             for seed in range(self.seed, self.seed + (self.episodes if shots else 1))
         ]
 
+    def draws(self) -> list[int]:
+        """The number of labels in each episode of a task."""
+        return [shots for shots in self.shots for _ in range(self.episodes if shots else 1)]
+
     def large_enough(self, tasks: Tasks) -> Tasks:
         """The tasks that have the passages for every episode."""
         kept = {}
@@ -185,7 +189,7 @@ def run_episodes(adapting: Adapting, tasks: Tasks, protocol: EpisodeProtocol) ->
 def score_episodes(adapting: Adapting, tasks: Tasks, protocol: EpisodeProtocol) -> dict[str, Any]:
     """What `episodes --json` prints. Every task counts alike, whatever its size."""
     tasks = protocol.usable(tasks)
-    each = sum(protocol.episodes if shots else 1 for shots in protocol.shots)
+    each = len(protocol.draws())
     by_shots: dict[int, dict[str, list[dict[str, float]]]] = {}
     adapters: dict[int, set[str]] = {}
     for outcome in tracked(run_episodes(adapting, tasks, protocol), each * len(tasks), "episode"):

@@ -1,8 +1,10 @@
 """How long a run will take, estimated from a sample of its questions and one timed step."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,11 +20,12 @@ from metaqa.modeling.batching import collate
 from metaqa.modeling.hardware import Hardware
 from metaqa.modeling.lower_layers import shared_in
 from metaqa.progress import duration
+from metaqa.runs.comparison import COMPARED_DRAWS
 from metaqa.runs.inputs import RunData
 from metaqa.runs.task_validation import validation_protocol
 from metaqa.settings import ObjectiveSettings
 from metaqa.settings.commands import Config, FinetuneConfig, MetaConfig
-from metaqa.settings.layers import resolve
+from metaqa.settings.layers import resolve, with_settings
 from metaqa.storage.pretrained import Pretrained
 from metaqa.training import setup
 from metaqa.training.algorithms.optimisers import ordinary_optimiser
@@ -31,7 +34,7 @@ from metaqa.training.objective import Objective
 _log = logging.getLogger(__name__)
 _SAMPLED_QUESTIONS = 48  # of each domain
 _ADAPTING_PASSES = 6  # over an episode's labels, roughly
-_TIMED_WINDOWS = {"cpu": 2, "cuda": 16}
+_TIMED_TOKENS = {"cpu": 768, "cuda": 6144}  # fewer would mostly time a pass's fixed cost
 _TOO_LONG_FOR_A_CPU = 4 * 3600  # seconds
 
 
@@ -63,6 +66,8 @@ def announce_time(
 ) -> None:
     """Say how long the run will take, and which preset is quicker if that is too long."""
     windower = start.windower()
+    if start.has_new_head and config.loop.blend == "auto":  # then no blend is fitted
+        config = with_settings(config, blend=1.0)
     work, sample = planned_work(config, data, windower)
     if not sample:
         return  # every passage is empty, which setting up the training will say
@@ -112,11 +117,12 @@ def measured_pace(
     config: Config, start: Pretrained, sample: Sequence[Window], hardware: Hardware
 ) -> Pace:
     """Time a few windows of average length, on a throw-away copy of the model."""
-    count = min(config.optimiser.batch_size, _TIMED_WINDOWS[hardware.device.type])
     usual = np.mean([window.length for window in sample])
-    windows = sorted(sample, key=lambda window: abs(window.length - usual))[:count]
-    windows = windows[: hardware.micro_batch_size]
-    batch, network = collate(windows, hardware.device), start.copy().network.to(hardware.device)
+    count = math.ceil(_TIMED_TOKENS[hardware.device.type] / usual)
+    scored = sorted(sample, key=lambda window: abs(window.length - usual))[:count]
+    scored = scored[: hardware.micro_batch_size]
+    windows = scored[: config.optimiser.batch_size]
+    batch, network = collate(scored, hardware.device), start.copy().network.to(hardware.device)
     objective = Objective(ObjectiveSettings(), hardware)
 
     def timed(action: Callable[[], object]) -> float:
@@ -132,17 +138,17 @@ def measured_pace(
     def train() -> None:
         objective.backward(network, windows, len(windows))
 
-    scoring = min(timed(score) for _ in range(2))  # the first pass pays for warming up
+    scoring = min(timed(score) for _ in range(2)) / sum(batch.lengths)  # the first pass warms up
     setup.freeze(network.train(), config.optimiser)
     optimiser = ordinary_optimiser(network.trainable().values(), config.optimiser)
-    first, again = timed(train), timed(train)
+    tokens = sum(window.length for window in windows)
+    first, again = timed(train) / tokens, timed(train) / tokens
     step = min(timed(optimiser.step) for _ in range(2))
     if cache := network.lower_cache:  # a new window also costs the frozen layers' forward pass
         first = again + scoring * cache.frozen_layers / (len(network.weights_by_layer()) - 2)
     else:
         first = again = min(first, again)
-    tokens = sum(batch.lengths)
-    return Pace(scoring / tokens, first / tokens, again / tokens, step)
+    return Pace(scoring, first, again, step)
 
 
 class _Size(NamedTuple):
@@ -168,9 +174,10 @@ def _episodes(config: Config, data: RunData, windower: Windower, steps: int) -> 
         return Work(0, 0, 0, 0)
     size, protocol = _size(questions, windower), validation_protocol(config)
     rounds = 2 + ((steps - 1) // every if (every := config.loop.validate_every) else 0)
-    shots = [*protocol.shots] * rounds + [*config.scoring.compare_shots] * 2
-    tokens = size.windows * size.length / len(questions) * len(data.val_tasks) * protocol.episodes
-    passes = _ADAPTING_PASSES * len(data.val_tasks) * protocol.episodes * sum(shots)
+    compared = replace(protocol, shots=config.scoring.compare_shots, episodes=COMPARED_DRAWS)
+    shots = protocol.draws() * rounds + compared.draws() * 2
+    tokens = size.windows * size.length / len(questions) * len(data.val_tasks)
+    passes = _ADAPTING_PASSES * len(data.val_tasks) * sum(shots)
     trained, scored = _ADAPTING_PASSES * sum(shots), len(shots) * (protocol.queries or 0)
     return Work(tokens * trained, 0, tokens * scored, passes / config.scoring.val_shots)
 

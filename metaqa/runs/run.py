@@ -22,7 +22,7 @@ from metaqa.inference.reader import Reader
 from metaqa.modeling.hardware import Hardware
 from metaqa.plugins import ObjectSetting
 from metaqa.runs import forecast
-from metaqa.runs.comparison import RESULT, START, compare, comparison_protocol, with_best_adapter
+from metaqa.runs.comparison import RESULT, START, as_compared, compare, comparison_protocol
 from metaqa.runs.facts import describe_plan, run_facts
 from metaqa.runs.inputs import RunData
 from metaqa.runs.run_files import FORMAT_VERSION, run_record
@@ -249,6 +249,6 @@ class TrainingRun(Run):
         if comparison["better"] == START and self.config.loop.start_competes:
             name, kept = START, {"step": 0, "val_f1": None, "by": "comparison"}
             start.settings = replace(start.settings, recipe=trained.model.settings.recipe)
-        model = with_best_adapter(models[name], comparison["episodes"][name])
+        model = as_compared(models[name], name, comparison)
         record = trained.record | {"adapter": model.settings.adapter}
         return replace(trained, model=model, record=record, kept=kept, comparison=comparison)

@@ -131,6 +131,29 @@ def test_a_run_keeps_the_better_of_its_start_and_its_result(smoke, tiny_model, r
     assert kept.models[0].settings.adapter == best and "better adapter" in run["stdout"]
 
 
+@pytest.mark.parametrize("flags", [[], ["--abstain-above", -1e9]])
+def test_the_comparison_fits_each_models_threshold_and_saves_the_kept_ones(smoke, flags):
+    tasks = ["--train-splits", "fields_train", "--val-tasks", "fields_val", "--val", "auto"]
+    run = smoke("meta", *tasks, "--episode-shots", 2, "--compare-shots", 0, *flags)
+    found, kept = run["comparison"], Reader.load("run")
+    name = "start" if run["kept"].get("by") else "result"
+    assert kept.models[0].settings.abstain_above == found["abstain_above"][name]
+    for name, own in found["best"].items():
+        row = own["shots"]["0"]
+        assert own["episodes"] == 3 and row["absent_f1"] > 0
+        if flags:
+            assert row["f1"] == row["absent_f1"]
+        else:  # an untrained reader's spans are worth less than giving none
+            assert row["f1"] >= row["absent_f1"] and found["abstain_above"][name] not in (None, 0)
+
+
+@pytest.mark.parametrize("flags", [["--hide-questions", "--episode-shots", 2], []])
+def test_no_threshold_is_fitted_to_hidden_questions_or_for_tuning_to_inherit(smoke, flags):
+    tasks = ["--train-splits", "fields_train", "--val-tasks", "fields_val", "--val", "auto"]
+    run = smoke("meta", *tasks, *flags, "--val-questions", 4, "--compare-shots", 2)
+    assert set(run["comparison"]["abstain_above"].values()) <= {None, 0}
+
+
 def test_always_saying_absent_shows_in_the_scores(tiny_model):
     task = without_questions(toy.examples()[::2])
     task = [Example(e.id, e.context, "what?", e.answers * (n % 4 > 0)) for n, e in enumerate(task)]

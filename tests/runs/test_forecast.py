@@ -3,10 +3,13 @@
 import pytest
 
 from metaqa.data.layout import SAMPLE
+from metaqa.data.windows import Window
+from metaqa.modeling.hardware import Hardware
 from metaqa.progress import duration
 from metaqa.runs import forecast
 from metaqa.runs.inputs import read_run_data
 from metaqa.settings.layers import flatten, resolve
+from metaqa.storage.pretrained import Pretrained
 from metaqa.training.setup import windows_a_step
 from tests import toy
 
@@ -34,6 +37,16 @@ def test_the_planned_tokens_are_about_those_that_are_trained_on(metaqa, smoke, c
         config, read_run_data(config), toy.windower(settings=config.windows)
     )
     assert work.trained == pytest.approx(trained, rel=0.25)
+
+
+@pytest.mark.parametrize("batch_size", [2, 8])
+def test_short_windows_are_timed_in_whole_batches(tiny_model, monkeypatch, batch_size):
+    start, sizes = Pretrained.load(tiny_model, for_training=True), []
+    cut = start.windower()(toy.examples())
+    monkeypatch.setattr(forecast.Objective, "backward", lambda *given: sizes.append(given[-1]))
+    config, sample = resolve("multitask", {"batch_size": batch_size}), range(len(cut))
+    forecast.measured_pace(config, start, [Window(cut, n) for n in sample], Hardware.choose("cpu"))
+    assert set(sizes) == {batch_size}
 
 
 def test_the_laptop_pair_differs_in_the_algorithm_alone():
